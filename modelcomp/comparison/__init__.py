@@ -1,0 +1,1 @@
+"""Fits as one labelled dataset: probabilities, averaging, sensitivity, ArviZ."""

@@ -1,0 +1,1 @@
+"""The numerical core: evidence, the spectral engine, quadrature, Gaussian conditioning."""

@@ -1,0 +1,31 @@
+"""The one exception that users are meant to see."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Data or settings that cannot be used. The message is one line that names the cause."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`, with the nearest one suggested."""
+    names = list(choices)
+    close = difflib.get_close_matches(name, names, n=1)
+    hint = f" Did you mean '{close[0]}'?" if close else ""
+    listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
+    return InputError(f"Unknown {kind} '{name}'.{hint} Choose from: {listed}.")
+
+
+def require_count(name: str, value: object, low: int, high: int) -> None:
+    """Refuse a setting that is not a whole number from `low` to `high`."""
+    whole = hasattr(value, "__index__") and not isinstance(value, bool)
+    if not (whole and low <= value <= high):  # type: ignore[operator]
+        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
+
+
+def require_positive(name: str, value: object) -> None:
+    """Refuse a setting that is not a finite number above zero."""
+    number = hasattr(value, "__float__") and not isinstance(value, bool)
+    if not (number and 0 < value < float("inf")):  # type: ignore[operator]
+        raise InputError(f"{name} must be a number above zero, not {value!r}.")

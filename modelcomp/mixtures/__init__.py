@@ -1,0 +1,1 @@
+"""Lines, outliers and clusters."""

@@ -1,0 +1,1 @@
+"""Models of y given x."""
