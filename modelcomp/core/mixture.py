@@ -1,0 +1,203 @@
+"""Mixtures: memberships, and a fast variational fit of Gaussian components.
+
+The weights have a uniform Dirichlet prior; `core.components` gives the prior of a component.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from modelcomp.core.arrays import Array, ReadOnly
+from modelcomp.core.components import SCALES, Form, form_of
+from modelcomp.core.spectrum import LOG_2PI
+
+_BLOCK_VALUES = 1 << 17
+_KEPT_VALUES = 1 << 24
+
+
+def memberships(log_joint: Array) -> tuple[Array, Array]:
+    """log p(point) and p(component | point), from log p(component, point), which it overwrites.
+
+    log_joint: (components, ...). Returns (...) and (components, ...).
+    """
+    top = log_joint.max(axis=0)
+    log_joint -= top
+    # Underflow makes exp, and products of its results, many times slower.
+    shares = np.exp(np.maximum(log_joint, -200, out=log_joint), out=log_joint)
+    total = shares.sum(axis=0)
+    shares /= total
+    return np.log(total) + top, shares
+
+
+@dataclass(frozen=True)
+class GaussianMixture(ReadOnly):
+    """Σ weights[k] N(means[k], covariances[k]), of shapes (K,), (K, d) and (K, d, d)."""
+
+    weights: Array
+    means: Array
+    covariances: Array
+
+    def log_joint(self, points: Array) -> Array:
+        """log p(component, point): (n, d) in, (K, n) out."""
+        factors = np.linalg.cholesky(self.covariances)
+        constants = np.log(self.weights) - np.log(np.einsum("kii->ki", factors)).sum(axis=1)
+        squares = np.empty((len(self.weights), len(points)))
+        for row, mean, root in zip(squares, self.means, np.linalg.inv(factors), strict=True):
+            white = root @ (points - mean).T
+            np.einsum("in,in->n", white, white, out=row)
+        return constants[:, None] - (squares + points.shape[1] * LOG_2PI) / 2
+
+    def log_density(self, points: Array) -> Array:
+        return memberships(self.log_joint(points))[0]
+
+    def membership(self, points: Array) -> Array:
+        """p(component | point), (n, K)."""
+        return memberships(self.log_joint(points))[1].T
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        labels = rng.choice(len(self.weights), count, p=self.weights)
+        points = rng.standard_normal((count, self.means.shape[1]))
+        for k, factor in enumerate(np.linalg.cholesky(self.covariances)):
+            points[labels == k] = points[labels == k] @ factor.T + self.means[k]
+        return points
+
+    def moved(self, centre: Array, unit: Array) -> "GaussianMixture":
+        """The distribution of centre + unit × point; both are (d,)."""
+        covariances = self.covariances * np.outer(unit, unit)
+        return GaussianMixture(self.weights, centre + unit * self.means, covariances)
+
+
+def log_joint_of_sums(form: Form, sums: Array, scale: Array) -> Array:
+    """log p(points, assignment | β), from each component's sums, (features, K, ...)."""
+    counts = sums[0]
+    assignment = gammaln(counts + 1).sum(axis=0) - gammaln(counts.sum(axis=0) + len(counts))
+    return form.log_marginal(sums, scale).sum(axis=0) + assignment + math.lgamma(len(counts))
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A variational posterior: the soft sums of features (features, K), the scale β, and the
+    lower bound on the log evidence that it gives, for one labelling of the components."""
+
+    form: Form
+    sums: Array
+    scale: Array
+    log_value: float
+    converged: bool
+
+    @property
+    def mixture(self) -> GaussianMixture:
+        """The posterior means, with the largest component first."""
+        sums = self.sums[:, np.argsort(-self.sums[0], kind="stable")]
+        return GaussianMixture(
+            (sums[0] + 1) / (sums[0] + 1).sum(), *self.form.moments(sums, self.scale)
+        )
+
+
+class _Features:
+    """The features of points (n, d), in blocks that fit the cache. They are kept if small."""
+
+    def __init__(self, form: Form, points: Array) -> None:
+        self.form, self.points = form, points
+        self.width = len(form.features(points[:1].T))
+        self.kept: list[Array] = []
+        if self.width * len(points) <= _KEPT_VALUES:
+            self.kept = list(self.blocks())
+
+    def blocks(self) -> Iterator[Array]:
+        rows = min(max(_BLOCK_VALUES // self.width, 256), 4096)
+        starts = range(0, len(self.points), rows)
+        made = (self.form.features(self.points[i : i + rows].T.copy()) for i in starts)
+        return iter(self.kept or made)
+
+    def step(self, sums: Array, scale: Array) -> tuple[Array, Array, Array]:
+        """One variational update of several starts: new sums, their scales and their bounds.
+
+        sums: (features, K, starts). scale: (starts,).
+        """
+        coefficients = self.form.coefficients(sums, scale)
+        coefficients[0] += digamma(sums[0] + 1)
+        flat = coefficients.reshape(self.width, -1).T
+        new, entropy = np.zeros_like(sums), np.zeros(len(scale))
+        for block in self.blocks():
+            log_density, shares = memberships((flat @ block).reshape(*sums.shape[1:], -1))
+            new += (block @ shares.reshape(len(flat), -1).T).reshape(sums.shape)
+            entropy += log_density.sum(axis=-1)
+        entropy -= (coefficients * new).sum(axis=(0, 1))
+        near = np.clip(scale[:, None] * [1 / 3, 1, 3], SCALES[-1], SCALES[0])
+        joint = log_joint_of_sums(self.form, new[..., None], near) - math.log(len(SCALES))
+        return new, near[np.arange(len(near)), joint.argmax(axis=1)], joint.max(axis=1) + entropy
+
+    def climb(self, sums: Array, scale: Array, steps: int, tolerance: float) -> Bound:
+        """Update several starts until the best stops rising, dropping those left behind."""
+        last = np.full(len(scale), -np.inf)
+        for step in range(steps):
+            sums, scale, bounds = self.step(sums, scale)
+            best = bounds.argmax()
+            gains = bounds - last
+            hopeful = (bounds + gains * min(steps - step, 30) > bounds[best]) & (gains > tolerance)
+            if not hopeful.any():
+                break
+            hopeful[best] = True
+            sums, scale, last = sums[..., hopeful], scale[hopeful], bounds[hopeful]
+            best = last.argmax()
+        return Bound(self.form, sums[..., best], scale[best], bounds.max(), step < steps - 1)
+
+
+def _seeds(points: Array, count: int, starts: int, rng: np.random.Generator) -> Array:
+    """Hard memberships (count, starts, n) of the nearest of `count` greedy k-means++ seeds."""
+    lengths = (points**2).sum(axis=1)
+    nearest = np.full((starts, len(points)), 4 * lengths.max() + 1)
+    labels = np.zeros(nearest.shape, int)
+    for k in range(count):
+        total = nearest.cumsum(axis=1)
+        marks = rng.random((starts, 3)) * total[:, -1:]
+        tried = np.array([row.searchsorted(mark) for row, mark in zip(total, marks, strict=True)])
+        squares = np.maximum(lengths[tried, None] - 2 * points[tried] @ points.T + lengths, 0)
+        costs = np.minimum(squares, nearest[:, None]).sum(axis=-1)
+        squares = squares[np.arange(starts), costs.argmin(axis=1)]
+        labels[squares < nearest] = k
+        nearest = np.minimum(nearest, squares)
+    return (labels == np.arange(count)[:, None, None]).astype(float)
+
+
+def variational(
+    form: Form, points: Array, count: int, rng: np.random.Generator, starts: int, steps: int
+) -> Bound:
+    """Fit `count` components to centred `points` (n, d) of about unit spread.
+
+    The starts race on a subsample, and the winner takes at most `steps` steps on all points.
+    """
+    size = min(len(points), max(2000, 8 * count * points.shape[1]))
+    few = points[rng.choice(len(points), size, replace=False)]
+    trial = _Features(form, few)
+    sums = np.zeros((trial.width, count, starts))
+    shares, done = _seeds(few, count, starts, rng), 0
+    for block in trial.blocks():
+        sums += np.tensordot(block, shares[..., done : done + block.shape[1]], (1, 2))
+        done += block.shape[1]
+    scale = SCALES[log_joint_of_sums(form, sums[..., None], SCALES).argmax(axis=1)]
+    if size == len(points):
+        return trial.climb(sums, scale, steps, 1e-3)
+    won = trial.climb(sums, scale, min(steps, 30), 0.05)
+    sums = won.sums[..., None] * len(points) / size
+    return _Features(form, points).climb(sums, won.scale[None], steps, 1e-6 * len(points))
+
+
+def fit_mixture(
+    points: Array,
+    count: int,
+    rng: np.random.Generator,
+    covariance: str = "full",
+    starts: int = 4,
+    steps: int = 100,
+) -> GaussianMixture:
+    """A mixture of `count` Gaussians for real `points` (n, d), whose columns share one unit."""
+    centre = points.mean(axis=0)
+    unit = np.full(len(centre), math.sqrt(points.var(axis=0).mean()))
+    form = form_of(covariance, len(centre))
+    bound = variational(form, (points - centre) / unit, count, rng, starts, steps)
+    return bound.mixture.moved(centre, unit)
