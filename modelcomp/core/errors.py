@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The errors that users are meant to see."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """Data or settings that cannot be used. The message is one line that names the cause."""
+
+
+class Inapplicable(InputError):
+    """A model that does not suit these data. A comparison lists it as skipped, not as failed."""
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
@@ -29,3 +33,9 @@ def require_positive(name: str, value: object) -> None:
     number = hasattr(value, "__float__") and not isinstance(value, bool)
     if not (number and 0 < value < float("inf")):  # type: ignore[operator]
         raise InputError(f"{name} must be a number above zero, not {value!r}.")
+
+
+def reason(error: BaseException) -> str:
+    """One line that says what went wrong."""
+    text = " ".join(str(error).split())
+    return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"

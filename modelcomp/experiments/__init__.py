@@ -1,1 +1,44 @@
-"""One module for each `experiment=`."""
+"""One module for each `experiment=`, with the functions that `Experiment` lists."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import xarray as xr
+
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """An experiment's data, the fingerprint of all that was read, and one line on what it was."""
+
+    data: Any
+    fingerprint: str
+    description: str
+
+
+class Experiment(Protocol):
+    """What a sweep asks of an experiment's module. `settings` is the resolved config."""
+
+    def load(self, settings: Settings) -> Loaded:
+        """Read and check the data and the settings. Called before any long work."""
+
+    def run(self, data: Any, models: Sequence[Any], settings: Settings) -> xr.Dataset:
+        """One job: a dataset over the models of one family."""
+
+    def finish(
+        self,
+        data: Any,
+        results: xr.Dataset,
+        models: Sequence[Any],
+        settings: Settings,
+        folder: Path,
+    ) -> xr.Dataset:
+        """Add what needs the whole comparison, for one value of each swept setting.
+
+        `results` is ranked, and its rows match `models`; some may have failed, but not all.
+        Further files go under `folder`. Whatever can change with a setting belongs in a variable,
+        since attributes are kept from the first setting alone.
+        """

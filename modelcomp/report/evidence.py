@@ -1,0 +1,173 @@
+"""What every experiment says and draws about its evidences."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+
+from modelcomp.comparison.joining import first_setting, swept
+from modelcomp.report import style
+from modelcomp.report.tables import Table
+
+
+def best_model(results: xr.Dataset) -> xr.Dataset | None:
+    """The row with the highest ranked evidence, of one setting; None if no model has one."""
+    factors = results.log_bayes_factor
+    return None if factors.isnull().all() else results.isel(model=int(np.nanargmax(factors.values)))
+
+
+def by_family(results: xr.Dataset) -> Iterator[tuple[str, xr.Dataset]]:
+    """Each family with its rows, in order of complexity."""
+    family, complexity = results.family.values, results.complexity.values
+    for name in dict.fromkeys(family):
+        members = np.flatnonzero(family == name)
+        yield str(name), results.isel(model=members[np.argsort(complexity[members], kind="stable")])
+
+
+def factor_in_words(log_factor: float) -> str:
+    """A Bayes factor of any size, from its natural logarithm."""
+    digits = log_factor / math.log(10)
+    if abs(digits) >= 6:
+        return f"10^{digits:.0f}"
+    return f"{10**digits:,.0f}" if digits >= 1 else f"{10**digits:.2g}"
+
+
+def strength(log_factor: float) -> str:
+    """Kass and Raftery's (1995) grades."""
+    grades = ((5, "very strong"), (3, "strong"), (1, "positive"))
+    return next((word for limit, word in grades if log_factor >= limit), "weak")
+
+
+def percent(probability: float) -> str:
+    """A probability that is never rounded to certainty."""
+    if probability > 0.99:
+        return "over 99%"
+    return "under 1%" if probability < 0.01 else f"{probability:.0%}"
+
+
+def verdict(results: xr.Dataset) -> str:
+    """Which model the evidence picks, and by how much."""
+    ranked = (
+        results[["log_bayes_factor", "posterior_probability"]]
+        .to_dataframe()
+        .dropna(subset="log_bayes_factor")
+    )
+    ranked = ranked.sort_values("log_bayes_factor", ascending=False, kind="stable")
+    if ranked.empty:
+        return "None of these models has an evidence."
+    if len(ranked) == 1:
+        return f"Only {ranked.index[0]} has an evidence, so there is no Bayes factor."
+    margin = -ranked.log_bayes_factor.iloc[1]
+    return (
+        f"The evidence picks {ranked.index[0]} (probability "
+        f"{percent(ranked.posterior_probability.iloc[0])}). Its Bayes factor against the next, "
+        f"{ranked.index[1]}, is {factor_in_words(margin)}: {strength(margin)} evidence."
+    )
+
+
+def evidence_warnings(results: xr.Dataset) -> list[str]:
+    """Unconverged evidences, a lead within numerical error, and a winner at the end of its range."""
+    warnings = []
+    if unsettled := list(results.model.values[results.evidence_converged.values == 0]):
+        warnings.append(f"The computation did not converge for {', '.join(unsettled)}.")
+    if (best := best_model(results)) is None:
+        return warnings
+    factor, error = results.log_bayes_factor.values, results.log_bayes_factor_error.values
+    if close := list(results.model.values[(error > 0.01) & (factor + 2 * error > 0)]):
+        warnings.append(f"The lead over {', '.join(close)} is within the numerical error.")
+    kin = (results.family.values == best.family.item()) & np.isfinite(factor)
+    sizes = np.unique(results.complexity.values[kin])
+    if len(sizes) > 1 and best.complexity == sizes[-1]:
+        warnings.append(
+            f"{best.model.item()} is the most complex of its family in this sweep, so a still "
+            "more complex model may do better."
+        )
+    elif len(sizes) > 1 and best.complexity == sizes[0] > 2:
+        warnings.append(
+            f"{best.model.item()} is the simplest of its family in this sweep, so a still "
+            "simpler model may do better."
+        )
+    return warnings
+
+
+def ranking(results: xr.Dataset, columns: Mapping[str, tuple[str, str]] | None = None) -> Table:
+    """All models, best first. `columns` adds variables: {name: (heading, format)}."""
+    shown = {
+        "log_evidence": ("log evidence", ",.2f"),
+        "log_bayes_factor": ("log BF", ",.2f"),
+        "posterior_probability": ("probability", ".3f"),
+    }
+    if (results.log_evidence_error > 0.005).any():
+        shown = {"log_evidence": shown["log_evidence"], "log_evidence_error": ("±", ".2f")} | shown
+    shown |= {name: column for name, column in (columns or {}).items() if name in results}
+    frame = pd.DataFrame({"model": results.model.values})
+    for name, (heading, _) in shown.items():
+        frame[heading] = results[name].values
+    flag = np.where(results.evidence_converged.values == 0, ", not converged", "")
+    frame["method"] = np.char.add(results.evidence_method.values.astype(str), flag)
+    frame.loc[frame["log BF"].isna(), "probability"] = np.nan
+    fitted = results.failure.values == ""
+    if "skipped" in results:
+        fitted &= results.skipped.values == ""
+    return Table(
+        "ranking",
+        "All models, best evidence first. Logarithms are natural; BF is the Bayes factor against "
+        "the best. A model with no evidence, or only a maximised one, takes no probability.",
+        frame[fitted].sort_values("log BF", ascending=False, kind="stable"),
+        dict(shown.values()),
+    )
+
+
+def winners(results: xr.Dataset) -> Table:
+    """The best model at each value of the swept settings."""
+    keys = swept(results)
+    rows = []
+    for place in np.ndindex(*(results.sizes[key] for key in keys)):
+        one = results[["log_bayes_factor", "posterior_probability"]].isel(
+            dict(zip(keys, place, strict=True))
+        )
+        row = {key: one[key].item() for key in keys}
+        if (best := best_model(one)) is not None:
+            row |= {
+                "best model": best.model.item(),
+                "complexity": best.complexity.item(),
+                "probability": best.posterior_probability.item(),
+            }
+        rows.append(row)
+    caption = "The model that the evidence picks at each swept setting."
+    return Table("settings", caption, pd.DataFrame(rows), {"probability": ".3f"})
+
+
+@style.styled
+def evidence_against(
+    results: xr.Dataset,
+    ax: Axes | None = None,
+    variable: str = "complexity",
+    label: str = "complexity (number of parameters)",
+) -> Axes:
+    """The log Bayes factor against any variable, with a line through each family."""
+    results, ax = first_setting(results), style.axes(ax)
+    for family, rows in by_family(
+        results[["log_bayes_factor", "log_bayes_factor_error", variable]]
+    ):
+        if rows.log_bayes_factor.isnull().all():
+            continue
+        error = rows.log_bayes_factor_error.values
+        ax.errorbar(
+            rows[variable].values,
+            rows.log_bayes_factor.values,
+            error if np.nanmax(error) > 0.05 else None,
+            color=style.colour(family),
+            marker=style.marker(family),
+            label=style.plain(family),
+        )
+    ax.set_xlabel(style.plain(label))
+    if variable == "complexity":
+        ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    style.bayes_factor_axis(ax, results.log_bayes_factor.values)
+    if ax.containers:
+        style.side_legend(ax)
+    return ax
