@@ -1,0 +1,65 @@
+"""What every reader shares: the limits on input, opening a file, and naming it in errors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+
+from modelcomp.core.errors import InputError
+
+LIMITS = {
+    "bytes": 2_000_000_000,
+    "rows": 20_000_000,
+    "columns": 20_000,
+    "cells": 200_000_000,
+    "outlines": 200_000,
+    "points": 1_000_000,
+    "pixels": 150_000_000,
+}
+
+
+def require_within(kind: str, count: int) -> None:
+    """Refuse input that is past the limit on `kind`."""
+    if count > LIMITS[kind]:
+        raise InputError(f"{count:,} {kind} are more than the limit of {LIMITS[kind]:,}.")
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put `place` before the message of any InputError raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Report a file that a parser fails on as bad input. Libraries raise errors of every type."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(f"This cannot be read as {kind} ({cause}).") from error
+
+
+def require_file(path: Path) -> None:
+    """Refuse what is missing, is no ordinary file, is empty or is too large."""
+    if not path.is_file():
+        raise InputError("This is not a file." if path.exists() else "There is no such file.")
+    if not path.stat().st_size:
+        raise InputError("The file is empty.")
+    require_within("bytes", path.stat().st_size)
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """The file's text, by default in one of the encodings that Excel writes."""
+    allowed = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    with parsing("text"):
+        match = charset_normalizer.from_path(path, cp_isolation=allowed, threshold=100).best()
+    if match is None:
+        raise InputError(f"This is not text in {' or '.join(allowed)}. Set data.encoding.")
+    return str(match)
