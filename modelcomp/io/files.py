@@ -1,5 +1,6 @@
 """What every reader shares: the limits on input, opening a file, and naming it in errors."""
 
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,11 +27,13 @@ def require_within(kind: str, count: int) -> None:
 
 
 @contextmanager
-def naming(place: object) -> Iterator[None]:
-    """Put `place` before the message of any InputError raised inside."""
+def naming(place: Path) -> Iterator[None]:
+    """Put `place` before the message of any InputError raised inside, once."""
     try:
         yield
     except InputError as error:
+        if str(error).startswith((f"{place}: ", f"{place.name}: ")):
+            raise
         raise InputError(f"{place}: {error}") from error
 
 
@@ -39,7 +42,7 @@ def parsing(kind: str) -> Iterator[None]:
     """Report a file that a parser fails on as bad input. Libraries raise errors of every type."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200] or type(error).__name__
@@ -53,6 +56,13 @@ def require_file(path: Path) -> None:
     if not path.stat().st_size:
         raise InputError("The file is empty.")
     require_within("bytes", path.stat().st_size)
+
+
+def require_unpacked_within(path: Path) -> None:
+    """Refuse a zip archive, such as an xlsx or npz file, that unpacks to more than the limit."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            require_within("bytes", sum(part.file_size for part in archive.infolist()))
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

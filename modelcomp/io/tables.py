@@ -3,7 +3,6 @@
 import io
 import re
 import warnings
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,14 @@ import pandas as pd
 from modelcomp.core.arrays import Array
 from modelcomp.core.errors import InputError, require_count, unknown
 from modelcomp.io import cells
-from modelcomp.io.files import naming, parsing, read_text, require_file, require_within
+from modelcomp.io.files import (
+    naming,
+    parsing,
+    read_text,
+    require_file,
+    require_unpacked_within,
+    require_within,
+)
 from modelcomp.io.layout import SEPARATORS, Layout, find_layout, is_comment, split, too_many_cells
 
 Key = str | int
@@ -96,7 +102,7 @@ class Table:
         """A whole column as floats or dates, with NaN or NaT where it has no value."""
         name = self.name(key)
         column = self.frame[name]
-        with naming(self.source):
+        with naming(Path(self.source)):
             if name in self.unclear:
                 raise cells.unclear_mark(self.text(name), self.unclear[name])
             if column.dtype.kind in "fiub":
@@ -206,9 +212,7 @@ def _folded(name: str) -> str:
 def _sheet_as_text(path: Path, sheet: Key | None) -> tuple[str, list[str]]:
     """One sheet as tab-separated text, so that titles and spellings are handled in one place."""
     with parsing("a spreadsheet"):
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                require_within("bytes", sum(part.file_size for part in archive.infolist()))
+        require_unpacked_within(path)
         with pd.ExcelFile(path, engine="calamine") as book:
             names = [str(name) for name in book.sheet_names]
             known = {str(i): name for i, name in enumerate(names, 1)}
