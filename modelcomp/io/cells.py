@@ -53,6 +53,11 @@ def _tidy(cell: str) -> str:
     return cell.strip()
 
 
+def folded(name: str) -> str:
+    """A name without its case and spacing, for looking it up."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def is_missing(cell: str) -> bool:
     return _NO_VALUE.fullmatch(cell) is not None
 

@@ -1,11 +1,10 @@
 """What every reader shares: the limits on input, opening a file, and naming it in errors."""
 
+import codecs
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import charset_normalizer
 
 from modelcomp.core.errors import InputError
 
@@ -66,10 +65,10 @@ def require_unpacked_within(path: Path) -> None:
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """The file's text, by default in one of the encodings that Excel writes."""
-    allowed = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    """The file's text: in `encoding`, or as its byte-order mark says, or UTF-8, or Windows-1252."""
+    from bs4 import UnicodeDammit
+
     with parsing("text"):
-        match = charset_normalizer.from_path(path, cp_isolation=allowed, threshold=100).best()
-    if match is None:
-        raise InputError(f"This is not text in {' or '.join(allowed)}. Set data.encoding.")
-    return str(match)
+        named = [codecs.lookup(str(encoding)).name] if encoding else []
+        decoded = UnicodeDammit(path.read_bytes(), named, user_encodings=["utf-8", "cp1252"])
+    return decoded.unicode_markup or ""

@@ -11,6 +11,7 @@ from functools import cache
 
 from modelcomp.core.errors import InputError
 from modelcomp.io.cells import is_missing, is_value
+from modelcomp.io.files import require_within
 
 ONE_COLUMN = "\x1f"
 # In order of preference, where two split a file equally well.
@@ -32,12 +33,12 @@ _UNIT = re.compile(
 @dataclass(frozen=True)
 class Layout:
     """`names` has one entry for each column, empty where the file gives none. `start` counts
-    the lines above the data. `sample` holds the first rows of data."""
+    the lines above the data. `sample` holds the first rows of data, by line number."""
 
     separator: str
     names: list[str]
     start: int
-    sample: list[list[str]]
+    sample: dict[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class _Row:
     cells: list[str]
     kinds: str
     comment: bool
+    quoted: bool
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -91,7 +93,11 @@ class _Reading:
             if separator == " " and cells[1:] and cells[0].endswith(":") and kind(cells[1]) == "t":
                 cells = cells[1:]  # as in "Data:  y  x"
             if any(cells):
-                self.rows.append(_Row(number, cells, "".join(map(kind, cells)), comment))
+                require_within("columns", len(cells))
+                kinds = "".join(map(kind, cells))
+                self.rows.append(
+                    _Row(number, cells, kinds, comment, separator == " " and line[0] == '"')
+                )
         self.body = [row for row in self.rows if not row.comment]
         # Titles come first, so the later rows show what a row of data looks like.
         late = self.body[len(self.body) // 2 :][-25:]
@@ -112,7 +118,8 @@ class _Reading:
         header = self._header(self._start())
         fits = header is not None and len(header.cells) == self.width
         if self.separator == ONE_COLUMN:
-            return values * (1 + 0.3 * fits)
+            # Under a name with no comma, 1,5 is one number.
+            return values * (1.3 if header and "," not in header.cells[0] else 1)
         return (values + 0.01) * self.regularity + 0.3 * fits
 
     def _numeric_kinds(self, row: _Row) -> str:
@@ -202,11 +209,13 @@ class _Reading:
         if any(data[0].cells[max(len(names), self.width) :]):
             raise too_many_cells(data[0].line)
         names += [""] * (width - len(names))
-        return Layout(self.separator, names, data[0].line - 1, [row.cells for row in data])
+        return Layout(
+            self.separator, names, data[0].line - 1, {row.line: row.cells for row in data}
+        )
 
     def _names(self, row: _Row, first: _Row) -> list[str]:
         names = list(row.cells)
-        if len(names) == self.filled - 1 and self.separator in " \t":
+        if len(names) == self.filled - 1 and (self.separator == "\t" or row.quoted):
             return ["", *names]  # R gives the column of row names no name.
         if len(names) < self.filled or (self.separator == " " and len(names) != self.width):
             raise InputError(

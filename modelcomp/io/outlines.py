@@ -18,7 +18,7 @@ from modelcomp.data import ANIMALS
 from modelcomp.io.files import naming, require_file, require_within
 from modelcomp.io.formats import annotations, arrays, columns, images, svg, tps
 from modelcomp.io.formats.curve import Curve, Options
-from modelcomp.io.tables import SPREADSHEETS
+from modelcomp.io.sheets import SPREADSHEETS
 from modelcomp.shapes.outlines import Outlines
 
 _FORMATS = {
@@ -62,7 +62,8 @@ def described_outlines(data: Mapping[str, Any]) -> tuple[Outlines, str]:
     path = Path(str(given.get("path", ANIMALS))).expanduser()
     options = Options(**{key: given[key] for key in _OPTIONS if key in given})
     outlines, notes = _read(path, options, **{k: given[k] for k in ("size", "start") if k in given})
-    summary = f"{len(outlines):,} outlines of {outlines.points.shape[1]} points"
+    count, size = outlines.points.shape
+    summary = f"{count:,} outline{'s' if count > 1 else ''} of {size} points"
     for noun, values in (("classes", outlines.labels), ("groups", outlines.groups)):
         summary += "" if values is None else f", {len(set(values)):,} {noun}"
     source = path.resolve().name if "path" in given else "The shipped animals"
@@ -146,7 +147,7 @@ def _widest_gap(chain: list[Array]) -> float:
 
 
 def _files(folder: Path, pattern: str | None, left_out: Counter[str]) -> list[Path]:
-    """The files to read, numbers in names by value, and pictures after what may be drawn on them."""
+    """The files to read: 2 before 10, and pictures after what may be drawn on them."""
     found = []
     for file in folder.rglob("*"):
         relative = file.relative_to(folder)

@@ -98,8 +98,8 @@ def _one_point_in_each_row(table: Table, path: Path, options: Options) -> Iterat
     tags = {name: table.text(name).ffill() for name in (group, label, *ids) if name is not None}
     keys = pd.DataFrame(tags or {"": 0}, index=table.frame.index).reset_index(drop=True)
     for name in ids:
-        if pd.isna(keys[name].iloc[0]):
-            raise InputError(f"Line {lines[0]} has no value in column '{name}'.")
+        if len(nameless := lines[keys[name].isna() & ~np.isnan(points)]):
+            raise InputError(f"Line {nameless[0]} has no value in column '{name}'.")
     codes = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
     require_within("outlines", codes.max() + 1)
     order = table.find(*_ORDERS)
@@ -111,6 +111,8 @@ def _one_point_in_each_row(table: Table, path: Path, options: Options) -> Iterat
     sizes = np.bincount(codes)
     for rows in np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1]):
         tag = {name: column[rows[0]] for name, column in words.items()}
+        if any(tag[key] is None for key in ids):
+            continue
         name = " ".join(tag[key] for key in ids) or path.stem
         if ranks is not None:
             rows = rows[np.argsort(ranks[rows], kind="stable")]
