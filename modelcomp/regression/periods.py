@@ -1,0 +1,113 @@
+"""The integral of a Fourier model's evidence over its period."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from modelcomp.core.arrays import Array, log_sum_exp
+from modelcomp.core.errors import Inapplicable, InputError
+from modelcomp.core.quadrature import integrate_panels
+from modelcomp.regression.bases import FourierBasis, Polynomial
+from modelcomp.regression.basis import Basis, Sum
+from modelcomp.regression.priors import Prior
+from modelcomp.regression.reduction import Reducer
+from modelcomp.regression.solution import Solution, solve
+
+# Cycles of the highest harmonic over the range of x: the default search stops at the first, and a
+# given range may reach the second.
+DEFAULT_CYCLES, MAX_CYCLES = 4096, 100_000
+_ALL_PANELS, _BEST_PANELS, _SAMPLES = 160, 48, 64
+
+
+def open_periods(basis: Basis) -> list[FourierBasis]:
+    return [part for part in basis.parts if isinstance(part, FourierBasis) and part.searched]
+
+
+def integrate_period(
+    basis: Basis, prior: Prior, reducer: Reducer
+) -> tuple[list[Solution], Array, float]:
+    """Solutions at the nodes of the integral, the log prior mass of each, and the error.
+
+    The variable is the number of cycles over the range of x, with a log-uniform prior. Every
+    panel is integrated if there are few. Otherwise a periodogram picks those that can hold a
+    peak, and an even sample stands for the rest.
+    """
+    data, (wave, *others) = reducer.data, open_periods(basis)
+    if others:
+        raise InputError(f"{basis.name} has two unknown periods. Give at least one of them.")
+    if data.x.shape[1] > 1:
+        raise Inapplicable("With several inputs, a Fourier basis needs its period given.")
+    span, middle = data.domain.span[0], (data.domain.low + data.domain.high)[0] / 2
+    low, high = _range(wave, reducer)
+    solved: dict[float, Solution] = {}
+
+    def log_prior(cycles: Array) -> Array:
+        return -np.log(cycles * math.log(high / low))
+
+    def integrand(cycles: Array) -> Array:
+        # Phases count from the middle, so that weights at nearby periods are alike.
+        waves = [replace(wave, period=span / count, origin=middle) for count in cycles.tolist()]
+        bases = [Sum(tuple(w if part is wave else part for part in basis.parts)) for w in waves]
+        found = solve(bases, reducer.triangles(bases), prior, data)
+        solved.update(zip(cycles.tolist(), found, strict=True))
+        return np.array([one.log_evidence for one in found]) + log_prior(cycles)
+
+    # A peak is at least 1/harmonics wide at its foot, and Simpson's rule puts four nodes on that.
+    edges = np.linspace(low, high, max(math.ceil(2 * wave.harmonics * (high - low)), 4) + 1)
+    left, right = edges[:-1], edges[1:]
+    chosen = np.ones(len(left), dtype=bool)
+    if len(left) > _ALL_PANELS:
+        power = _periodogram(basis, wave, reducer, high)
+        score = np.max([power(left + (right - left) * t) for t in (0, 0.25, 0.5, 0.75, 1)], axis=0)
+        chosen[np.argsort(-score)[_BEST_PANELS:]] = False
+        chosen[: 16 + 4 * wave.harmonics] = True  # the periodogram is unreliable below a few cycles
+    integral = integrate_panels(integrand, left[chosen], right[chosen], tolerance=1e-2)
+    nodes, shares = integral.nodes, integral.log_weights + integral.log_value
+    error = float(integral.error)
+    if not chosen.all():
+        # Evenly spaced in prior probability.
+        mass = np.concatenate([[0], np.cumsum(np.log(right / left)[~chosen])])
+        places = (np.arange(_SAMPLES) + 0.5) / _SAMPLES * mass[-1]
+        panel = np.searchsorted(mass, places) - 1
+        sample = left[~chosen][panel] * np.exp(places - mass[panel])
+        extra = integrand(sample) + np.log(sample * mass[-1] / _SAMPLES)
+        nodes, shares = np.concatenate([nodes, sample]), np.concatenate([shares, extra])
+        error += float(np.exp(extra - log_sum_exp(shares)).std() * math.sqrt(_SAMPLES))
+    solutions = [solved[count] for count in nodes.tolist()]
+    return solutions, shares - [one.log_evidence for one in solutions], error
+
+
+def _range(wave: FourierBasis, reducer: Reducer) -> tuple[float, float]:
+    span = reducer.data.domain.span[0]
+    if not isinstance(wave.period, tuple):
+        # Past half a cycle a point, the highest harmonic of evenly spaced data is an alias.
+        return 0.5, max(min((reducer.distinct - 1) / 2, DEFAULT_CYCLES) / wave.harmonics, 1.0)
+    if wave.harmonics * span / wave.period[0] > MAX_CYCLES:
+        shortest = wave.harmonics * span / MAX_CYCLES
+        raise InputError(
+            f"On these data, the shortest period that can be searched is {shortest:.3g}."
+        )
+    return span / wave.period[1], span / wave.period[0]
+
+
+def _periodogram(
+    basis: Basis, wave: FourierBasis, reducer: Reducer, high: float
+) -> Callable[[Array], Array]:
+    """Cycles → the power, summed over the harmonics, of what the other terms leave of y."""
+    data = reducer.data
+    rest = Sum((Polynomial(0), *(part for part in basis.parts if part is not wave)))
+    factor = reducer.triangles([rest])[0]
+    weights = np.linalg.lstsq(factor[:, :-1], factor[:, -1])[0]
+    cells = 1 << math.ceil(math.log2(16 * wave.harmonics * high))
+    binned = np.zeros(cells + 1)
+    for rows in (slice(start, start + 100_000) for start in range(0, len(data), 100_000)):
+        residual = data.y[rows, 0] - rest.columns(data.x[rows], data.domain) @ weights
+        if data.sigma is not None:
+            residual /= data.sigma[rows, 0] ** 2
+        cell = np.rint(data.domain.unit(data.x[rows])[:, 0] * cells).astype(int)
+        binned += np.bincount(cell, residual, cells + 1)
+    power = np.abs(np.fft.rfft(binned, 8 * cells)) ** 2
+    steps = 8 * np.arange(1, wave.harmonics + 1)
+    return lambda cycles: power[np.rint(cycles[:, None] * steps).astype(int)].sum(axis=1)
