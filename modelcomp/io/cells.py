@@ -97,7 +97,7 @@ def parse_values(cells: pd.Series, decimal: str | None, date_order: str | None) 
     present = cells.dropna()
     first = next((cell for cell in map(_tidy, present) if not is_missing(cell)), "")
     if _YEAR_FIRST.fullmatch(first):
-        # Long series are nearly always in this form, and need no work cell by cell.
+        # This form needs no work cell by cell.
         dates = _dates(present, "ISO8601")
         if dates.notna().all():
             return dates.reindex(cells.index)

@@ -17,6 +17,7 @@ from modelcomp.io.files import require_within
 from modelcomp.io.layout import Layout, find_layout, is_comment, split, too_many_cells
 
 _SAMPLE_LINES = 120
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum(me)?|gesamt|mean|average|median|std|sd|stdev|min|max|count):?", re.I
 )
@@ -53,11 +54,15 @@ def parse(text: str, separator: str | None, decimal: str | None, header: int | N
 def _parse(text: str, separator: str | None, decimal: str | None, header: int | None) -> Parsed:
     lines = _first_lines(text, header or 0)
     layout = find_layout(lines, separator, header)
-    body = _body(text[sum(map(len, lines[: layout.start])) + layout.start :], len(layout.names))
+    body = _body(text, sum(map(len, lines[: layout.start])) + layout.start, len(layout.names))
     proved = cells.decimal_marks({cell for row in layout.sample.values() for cell in row})
     decimal = decimal or (proved.pop() if len(proved) == 1 else None)
     names = _unique(layout.names)
-    frame = _read_body(body, layout, names, decimal=decimal or ".")
+    first = zip(names, next(iter(layout.sample.values())), strict=False)
+    # pandas reads standard dates far faster at once than from text. Any slip leaves them text.
+    dates = [name for name, cell in first if _ISO_DATE.fullmatch(cell)]
+    options = {"parse_dates": dates, "date_format": "ISO8601"} if dates else {}
+    frame = _read_body(body, layout, names, decimal=decimal or ".", **options)
     frame, footer = _without_footer(_without_blanks(frame))
     unnamed = [name for name, typed in zip(names, layout.names, strict=True) if not typed]
     if empty := [name for name in unnamed if frame[name].isna().all()]:
@@ -83,10 +88,12 @@ def _parse(text: str, separator: str | None, decimal: str | None, header: int | 
     return Parsed(frame, notes, decimal, unclear, as_typed)
 
 
-def _body(text: str, width: int) -> bytes:
-    """The rows of data, checked against the limits, with comments blanked out."""
-    body = text.encode()
-    rows = int(np.count_nonzero(np.frombuffer(body, np.uint8) == ord("\n")))
+def _body(text: str, start: int, width: int) -> bytes:
+    """The text from `start` on, checked against the limits, with comments blanked out."""
+    body = text[start:].encode()
+    letters = np.frombuffer(body, np.uint8)
+    blocks = np.array_split(letters, len(letters) // 2**18 + 1)  # these stay in the cache
+    rows = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
     require_within("rows", rows)
     require_within("cells", rows * width)
     if any(mark in body for mark in (b"#", b"%", b"/", b"`")):

@@ -18,6 +18,7 @@ from modelcomp.io.layout import SEPARATORS
 from modelcomp.io.sheets import SPREADSHEETS, sheet_as_text
 
 Key = str | int
+Keys = Key | Sequence["Keys"]
 
 OPTIONS = ("separator", "decimal", "header", "sheet", "date_order", "encoding")
 _DECIMALS = {"point": ".", "comma": ","}
@@ -74,10 +75,17 @@ class Table:
         """The column called `key`, or else the one at that position, counted from 1."""
         if found := self.find(str(key)):
             return found
-        if str(key).isdecimal() and 1 <= int(key) <= len(self.columns):
+        if str(key).strip().isdecimal() and 1 <= int(key) <= len(self.columns):
             return self.columns[int(key) - 1]
         hint = " If those are not the names, set data.header." if self.notes else ""
         raise InputError(f"{self.source}: {unknown('column', str(key), self.columns)}{hint}")
+
+    def names(self, keys: Keys) -> list[str]:
+        """The columns of one key or of several. "a,b" is two columns, unless one is called so."""
+        if not isinstance(keys, str | int):
+            return [name for key in keys for name in self.names(key)]
+        several = "," in str(keys) and not self.find(str(keys))
+        return [self.name(key) for key in (str(keys).split(",") if several else [keys])]
 
     def numeric_columns(self) -> list[str]:
         """The columns that hold mostly numbers or dates."""
@@ -98,7 +106,7 @@ class Table:
                 raise cells.unclear_mark(self.text(name), self.parsed.unclear[name])
             if column.dtype.kind in "fiub":
                 column = column.astype(float)
-            else:
+            elif not pd.api.types.is_datetime64_dtype(column):
                 column = cells.parse_values(self._words(name), self.parsed.decimal, self.date_order)
             if column.dtype.kind == "f" and (infinite := np.isinf(column)).any():
                 raise cells.refusal(self.text(name), infinite.idxmax(), "is not a finite number.")
@@ -117,13 +125,14 @@ class Table:
             return column
         return self.parsed.as_typed(name).loc[column.index].rename(name)
 
-    def take(self, keys: Sequence[Key], text: Sequence[Key] = ()) -> Columns:
+    def take(self, keys: Keys, text: Keys = ()) -> Columns:
         """The columns `keys` as numbers or dates, then the columns `text` as text.
 
         A row that lacks any of them is dropped from all, so that every model sees the same data.
         """
-        names = [self.name(key) for key in (*keys, *text)]
-        columns = [*map(self.values, keys), *map(self.text, text)]
+        numeric, textual = self.names(keys), self.names(text)
+        names = numeric + textual
+        columns = [*map(self.values, numeric), *map(self.text, textual)]
         complete = np.ones(len(self.frame), bool)
         for name, column in zip(names, columns, strict=True):
             present = column.notna().to_numpy()

@@ -96,6 +96,14 @@ def test_without_a_header_columns_are_found_by_position(read, separator):
     assert lists(read(BODY.replace(",", separator)).take([1, "2"])) == [X, Y]
 
 
+def test_names_joined_by_commas_are_a_list_unless_a_column_is_called_so(read):
+    table = read('a,b,"b,c",c\n1,2,3,4\n5,6,7,8\n')
+    assert table.names("a, B") == table.names(["a", 2]) == table.names("1,2") == ["a", "b"]
+    assert table.take(["b,c", "c,a"]).names == ["b,c", "c", "a"]
+    with pytest.raises(InputError, match="Unknown column 'd'"):
+        table.names("a,d")
+
+
 def test_decimal_commas_are_not_taken_for_separators(read):
     assert lists(read("0,5;0,25\n1,5;2,75\n").take([1, 2])) == [[0.5, 1.5], [0.25, 2.75]]
     assert lists(read("x\n0,5\n1,5\n").take(["x"])) == [[0.5, 1.5]]

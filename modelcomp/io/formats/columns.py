@@ -66,8 +66,7 @@ def _axes(table: Table, options: Options) -> list[str]:
 def _ids(table: Table, options: Options, axes: list[str]) -> list[str]:
     """The columns that tell the outlines apart."""
     if options.id is not None:
-        keys = [options.id] if isinstance(options.id, str | int) else options.id
-        return [table.name(key) for key in keys]
+        return table.names(options.id)
     if found := table.find(*_IDS):
         # A column that differs on every row counts points.
         return [] if len(table.frame) > 2 and table.frame[found].is_unique else [found]
