@@ -6,7 +6,7 @@ A Gaussian model needs only a covariance: see `shapes.gaussian.GaussianFit`.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from modelcomp.core.arrays import Array, ReadOnly, fingerprint
 from modelcomp.core.errors import InputError, require_count
 from modelcomp.core.evidence import Evidence, Method, Subject
 from modelcomp.shapes import geometry
-from modelcomp.shapes.completion import Completion, Filling, Gaps, JoinedFilling
+from modelcomp.shapes.completion import MAX_DRAWS, Completion, Filling, Gaps, JoinedFilling
 
 MIN_VISIBLE = 4
 
@@ -59,11 +59,12 @@ def outline_evidence(
 class ShapeFit(ReadOnly, ABC):
     """A shape model that has seen outlines of `size` points.
 
-    `evidence` is None for a method that has no marginal likelihood.
+    `evidence` is None for a method that has no marginal likelihood. `ShapeModel.fit` sets `model`.
     """
 
     size: int
     evidence: Evidence | None
+    model: "ShapeModel | None" = field(default=None, kw_only=True)
 
     @abstractmethod
     def fill(self, points: Array, hidden: Array) -> Filling:
@@ -108,11 +109,11 @@ class ShapeFit(ReadOnly, ABC):
         """The log density of new outlines in any frame: (n, D) gives (n,), and (D,) a scalar."""
         z = as_normalised(points)
         self._require_size(z.shape[1])
-        return self.log_density_of(z).reshape(np.shape(points)[:-1])
+        return self.log_density_of(z).reshape(np.shape(points)[:-1])[()]
 
     def sample(self, count: int, rng: np.random.Generator | int | None = None) -> Array:
         """New normalised outlines, (count, D). `rng` is a generator or a seed."""
-        require_count("count", count, 1, 1_000_000)
+        require_count("count", count, 1, MAX_DRAWS)
         return self.draw(count, np.random.default_rng(rng))
 
     def complete(self, outline: ArrayLike) -> Completion:
@@ -141,7 +142,8 @@ class ShapeFit(ReadOnly, ABC):
     def __repr__(self) -> str:
         evidence = self.evidence
         told = f"log evidence {evidence.log_value:,.1f} ({evidence.method})" if evidence else None
-        return f"<{type(self).__name__}: {self.size} points, {told or 'no evidence'}>"
+        name = self.model.name if self.model else type(self).__name__
+        return f"<{name} fitted to outlines of {self.size} points: {told or 'no evidence'}>"
 
 
 class Unchanged(Filling):
@@ -155,6 +157,7 @@ class ShapeModel(ABC):
     """A frozen description of a shape model. Subclasses are frozen dataclasses."""
 
     family: ClassVar[str]
+    prepare = staticmethod(as_normalised)  # lets a comparison check its outlines once
 
     @property
     def name(self) -> str:
@@ -172,4 +175,4 @@ class ShapeModel(ABC):
 
     def fit(self, points: ArrayLike) -> ShapeFit:
         """Fit to outlines (n, D), complex, each in any frame, with their indices as given."""
-        return self.learn(as_normalised(points))
+        return replace(self.learn(as_normalised(points)), model=self)

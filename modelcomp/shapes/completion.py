@@ -8,7 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from modelcomp.core.arrays import Array, ReadOnly
-from modelcomp.core.errors import InputError
+from modelcomp.core.errors import InputError, require_count
+
+MAX_DRAWS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +111,11 @@ class Completion(ReadOnly):
         hidden = np.full(len(self.hidden), np.nan) if variance is None else np.sqrt(variance[0])
         return self._insert(np.zeros(len(self.given)), hidden)
 
-    def sample(self, count: int, rng: np.random.Generator) -> Array:
-        """Plausible whole outlines, (count, D)."""
-        return self._insert(self.given, self.filling.sample(count, rng)[:, 0])
+    def sample(self, count: int, rng: np.random.Generator | int | None = None) -> Array:
+        """Plausible whole outlines, (count, D). `rng` is a generator or a seed."""
+        require_count("count", count, 1, MAX_DRAWS)
+        draws = self.filling.sample(count, np.random.default_rng(rng))
+        return self._insert(self.given, draws[:, 0])
 
     def _insert(self, whole: Array, values: Array) -> Array:
         result = np.tile(whole, (*values.shape[:-1], 1))

@@ -87,6 +87,9 @@ class Outlines(ReadOnly):
         """The resampled outlines in the coordinates that they were read in, (n, D)."""
         return self.centres[:, None] + self.scales[:, None] * self.points
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.points, dtype, copy=copy)
+
     def __len__(self) -> int:
         return len(self.points)
 
