@@ -22,3 +22,17 @@ def reference_data():
     if not folder:
         pytest.skip("MODELCOMP_REFERENCE_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def sweep(tmp_path, monkeypatch):
+    """Run `modelcomp -m WORDS...` in this process. Returns the exit status and the run's folder."""
+    from modelcomp.cli.sweep import main
+
+    def run(*words, out=tmp_path / "run"):
+        monkeypatch.setattr("sys.argv", ["modelcomp", "-m", *map(str, words), f"out={out}"])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, out
+
+    return run

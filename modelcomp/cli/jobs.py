@@ -75,7 +75,7 @@ def code_version(job: Job) -> str:
 
 @dataclass(frozen=True)
 class Task:
-    """A job with its data and models. `identity` covers its settings and data, `file` its code too."""
+    """A job with its data and models. `identity` covers settings and data; `file`, code too."""
 
     job: Job
     loaded: Loaded

@@ -31,7 +31,7 @@ def parse(words: list[str]) -> dict[str, list[Any]]:
 
 def _values(key: str, text: str) -> list[Any]:
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
-    if key in ("out", "data.path") or (quoted and key.startswith("data.")):
+    if key in ("out", "data.path", "data.predict") or (quoted and key.startswith("data.")):
         return [Text(text[1:-1] if quoted else text)]
     values = _by_hydra(text)
     if key.startswith("data."):

@@ -1,4 +1,4 @@
-"""What a basis is: a frozen class with a size and its `columns`. Also sums, and users' functions."""
+"""What a basis is: a frozen class with a size and `columns`. Also sums, and users' functions."""
 
 import itertools
 import math

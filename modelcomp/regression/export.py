@@ -14,20 +14,23 @@ if TYPE_CHECKING:
 MAX_VALUES = 10**8  # draws times observations, 800 MB in each of two groups
 
 
-def posterior_tree(fit: "CurveFit", draws: int, chains: int, seed: int) -> xr.DataTree:
-    """The usual groups, without importing ArviZ. y is always called `y`; its name is an attribute."""
+def posterior_tree(
+    fit: "CurveFit", draws: int, chains: int, seed: int, pointwise: bool = True
+) -> xr.DataTree:
+    """The usual groups, without importing ArviZ; without `pointwise`, the posterior alone.
+
+    y is always called `y`, and its own name is an attribute.
+    """
     require_count("draws", draws, 1, 10**7)
     require_count("chains", chains, 1, 1000)
     data = fit.data
-    if (count := draws * chains * data.y.size) > MAX_VALUES:
+    if pointwise and (count := draws * chains * data.y.size) > MAX_VALUES:
         raise InputError(
             f"{chains} chains of {draws} draws at {data.y.size:,} observations are {count:,} "
             f"values; the limit is {MAX_VALUES:,}. Ask for fewer draws."
         )
     rng = generator(seed, "arviz", fit.model.name)
     sample = fit.draw(draws * chains, rng)
-    y = data.y[:, 0] if data.single else data.y
-    log_likelihood, replicated = fit.replicate(sample, rng)
     place = ("observation",) if data.single else ("observation", "output")
     labels = {"observation": np.arange(len(data))} | (
         {} if data.single else {"output": list(data.outputs)}
@@ -50,8 +53,15 @@ def posterior_tree(fit: "CurveFit", draws: int, chains: int, seed: int) -> xr.Da
     }
     if np.ptp(sample.noise, axis=0).any():
         parameters["noise"] = (place[1:], sample.noise)
+    posterior = sampled(parameters).assign_attrs(
+        model=fit.model.name, inference_library="modelcomp"
+    )
+    if not pointwise:
+        return xr.DataTree.from_dict({"posterior": posterior})
+    y = data.y[:, 0] if data.single else data.y
+    log_likelihood, replicated = fit.replicate(sample, rng)
     groups = {
-        "posterior": sampled(parameters),
+        "posterior": posterior,
         "log_likelihood": sampled({"y": (place, log_likelihood)}),
         "posterior_predictive": sampled({"y": (place, replicated)}),
         "observed_data": xr.Dataset(
@@ -62,7 +72,6 @@ def posterior_tree(fit: "CurveFit", draws: int, chains: int, seed: int) -> xr.Da
             {"observation": labels["observation"], "input": list(data.domain.names)},
         ),
     }
-    groups["posterior"].attrs = {"model": fit.model.name, "inference_library": "modelcomp"}
     return xr.DataTree.from_dict(groups)
 
 

@@ -102,7 +102,7 @@ class CurveFit(ReadOnly):
         raise NotImplementedError
 
     def summary(self) -> dict[str, float]:
-        """Numbers for a comparison's table, such as `effective_parameters` and `log_occam_factor`."""
+        """A comparison's numbers, such as `effective_parameters` and `log_occam_factor`."""
         return {}
 
     def sensitivity(self, scales: Array) -> Array:

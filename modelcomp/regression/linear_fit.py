@@ -19,7 +19,7 @@ _BLOCK = 2048
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegressionFit(CurveFit):
-    """A mixture over the basis's settings (`solutions`, of prior mass exp(`log_prior`)) and over g."""
+    """A mixture over g and the basis's settings: `solutions`, of prior mass exp(`log_prior`)."""
 
     solutions: tuple[Solution, ...]
     log_prior: Array
@@ -36,7 +36,7 @@ class RegressionFit(CurveFit):
         return [(shares[i] / shares[kept].sum(), self.solutions[i]) for i in kept]
 
     def _features(self, x: Array) -> Iterator[tuple[Array, Posterior, Array, Array]]:
-        """For each solution: its nodes' probabilities, its posterior, and curve = base + features·z."""
+        """Each solution's node probabilities and posterior, and curve = base + features·z."""
         for share, solution in self._shares:
             posterior = solution.posterior
             columns = solution.basis.columns(x, self.data.domain)
@@ -47,12 +47,13 @@ class RegressionFit(CurveFit):
         effective, occam, bic = self.solutions[0].statistics.tolist()
         period = {}
         if len(self.solutions) > 1:
-            top = max(self.solutions, key=lambda one: one.log_evidence)
+            top = max((one for _, one in self._shares), key=lambda one: one.log_evidence)
             effective = sum(share * one.statistics[0] for share, one in self._shares)
             occam = top.statistics[1] + self.log_evidence - top.log_evidence
             bic = top.statistics[2] + math.log(len(self.data))
             if open_periods(self.model.basis):
-                period = {"period": self._period(top)}
+                periods, shares = np.array(sorted((self._period(s), p) for p, s in self._shares)).T
+                period = {"period": periods[np.searchsorted(np.cumsum(shares), 0.5)]}  # the median
         return {
             "effective_parameters": effective,
             "log_best_fit": self.log_evidence - occam,

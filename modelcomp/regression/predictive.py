@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ def log_student(squares: Array, freedom: Any) -> Array:
 
 @dataclass(frozen=True)
 class Components:
-    """`location` and `scale`, (points, K); degrees of `freedom` (inf: normal) and `weights`, (K,)."""
+    """`location` and `scale` are (points, K); `freedom` (inf: normal) and `weights` are (K,)."""
 
     location: Array
     scale: Array
@@ -39,6 +39,17 @@ class Components:
             np.concatenate([part.freedom for part in parts]),
             np.concatenate([part.weights * s for part, s in zip(parts, shares, strict=True)]),
         )
+
+    def thinned(self, count: int) -> "Components":
+        """At most `count` of the components, by systematic resampling."""
+        if len(self.weights) <= count:
+            return self
+        steps = np.rint(np.cumsum(self.weights) / self.weights.sum() * count)
+        copies = np.diff(steps, prepend=0)
+        kept = copies > 0
+        location = self.location[:, kept]
+        location += (self.mean() - location @ copies[kept] / count)[:, None]
+        return Components(location, self.scale[:, kept], self.freedom[kept], copies[kept] / count)
 
     def mean(self) -> Array:
         return self.location @ self.weights
@@ -99,6 +110,15 @@ class Predictive:
 
         first = parts[0]
         return Predictive(first.size, tuple(map(mixed, range(len(first.outputs)))), first.single)
+
+    def thinned(self, count: int = 100) -> "Predictive":
+        """A mixture of at most `count` parts with the same mean: close enough to draw, and fast."""
+
+        def thin(output: Callable[[slice], Components]) -> Callable[[slice], Components]:
+            made = cache(lambda start, stop: output(slice(start, stop)).thinned(count))
+            return lambda rows: made(rows.start, rows.stop)
+
+        return Predictive(self.size, tuple(map(thin, self.outputs)), self.single)
 
     def _each(self, compute: Callable[..., Array], y: Any = None) -> Array:
         if y is not None:

@@ -148,7 +148,7 @@ class EmpiricalBayes(Prior):
 
 @dataclass(frozen=True)
 class NormalGamma(Prior):
-    """The conjugate prior: τ = 1/σ² ~ Gamma(`shape`, `rate`), weights ~ N(`mean`, (τ·`precision`)⁻¹).
+    """Conjugate: τ = 1/σ² ~ Gamma(`shape`, `rate`), weights ~ N(`mean`, (τ·`precision`)⁻¹).
 
     `mean` is a number or a vector; `precision` is a number, a diagonal or a matrix. With error
     bars, a point's noise variance is sigma²/τ.

@@ -9,6 +9,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from modelcomp.comparison.joining import first_setting, swept
+from modelcomp.comparison.table import families
+from modelcomp.core.arrays import Array
 from modelcomp.report import style
 from modelcomp.report.tables import Table
 
@@ -68,8 +70,44 @@ def verdict(results: xr.Dataset) -> str:
     )
 
 
+def family_verdict(results: xr.Dataset) -> str:
+    """The most probable family, if there are several."""
+    shares = families(results).posterior_probability.to_series()
+    if (families(results).prior_probability > 0).sum() < 2:
+        return ""
+    return f"The most probable family is {shares.idxmax()} ({percent(shares.max())})."
+
+
+def family_table(results: xr.Dataset) -> Table:
+    """Each family's prior and posterior probability."""
+    frame = families(results).to_dataframe().query("prior_probability > 0")
+    frame = frame[["prior_probability", "posterior_probability"]].set_axis(
+        ["prior", "posterior"], axis=1
+    )
+    return Table(
+        "families",
+        "The probability of each family, before and after the data.",
+        frame.sort_values("posterior", ascending=False).reset_index(),
+        {"prior": ".3f", "posterior": ".3f"},
+    )
+
+
+def details(results: xr.Dataset, columns: Mapping[str, tuple[str, str]]) -> Table:
+    """Further variables of the fitted models, in the order of the sweep."""
+    shown = {name: column for name, column in columns.items() if name in results}
+    frame = pd.DataFrame({heading: results[name].values for name, (heading, _) in shown.items()})
+    frame.insert(0, "model", results.model.values)
+    caption = "Further scores, in the order of the sweep."
+    return Table("details", caption, frame[_fitted(results)], dict(shown.values()))
+
+
+def _fitted(results: xr.Dataset) -> Array:
+    fitted = results.failure.values == ""
+    return fitted & (results.skipped.values == "") if "skipped" in results else fitted
+
+
 def evidence_warnings(results: xr.Dataset) -> list[str]:
-    """Unconverged evidences, a lead within numerical error, and a winner at the end of its range."""
+    """Unconverged evidences, a lead within numerical error, and a winner at its range's end."""
     warnings = []
     if unsettled := list(results.model.values[results.evidence_converged.values == 0]):
         warnings.append(f"The computation did not converge for {', '.join(unsettled)}.")
@@ -109,14 +147,11 @@ def ranking(results: xr.Dataset, columns: Mapping[str, tuple[str, str]] | None =
     flag = np.where(results.evidence_converged.values == 0, ", not converged", "")
     frame["method"] = np.char.add(results.evidence_method.values.astype(str), flag)
     frame.loc[frame["log BF"].isna(), "probability"] = np.nan
-    fitted = results.failure.values == ""
-    if "skipped" in results:
-        fitted &= results.skipped.values == ""
     return Table(
         "ranking",
         "All models, best evidence first. Logarithms are natural; BF is the Bayes factor against "
         "the best. A model with no evidence, or only a maximised one, takes no probability.",
-        frame[fitted].sort_values("log BF", ascending=False, kind="stable"),
+        frame[_fitted(results)].sort_values("log BF", ascending=False, kind="stable"),
         dict(shown.values()),
     )
 
@@ -160,9 +195,7 @@ def evidence_against(
             rows[variable].values,
             rows.log_bayes_factor.values,
             error if np.nanmax(error) > 0.05 else None,
-            color=style.colour(family),
-            marker=style.marker(family),
-            label=style.plain(family),
+            **style.line(family),
         )
     ax.set_xlabel(style.plain(label))
     if variable == "complexity":

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from modelcomp.core.arrays import Array
 
@@ -69,6 +69,11 @@ def marker(family: str) -> str:
     return _MARKERS[_place(family) % len(_MARKERS)]
 
 
+def line(family: str) -> dict[str, Any]:
+    """The colour, marker and label of a family's line, as keywords for `plot`."""
+    return {"color": colour(family), "marker": marker(family), "label": plain(family)}
+
+
 def styled(draw: Callable[P, R]) -> Callable[P, R]:
     """Decorate a figure function so that it draws in this style and leaves the user's alone."""
 
@@ -114,6 +119,16 @@ def bayes_factor_axis(ax: Axes, values: Array) -> None:
         ax.yaxis.set_minor_locator(NullLocator())
         ax.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:,.0f}".replace("-", "−")))
         ax.set_ylim(-1.4 * depth, 10.0**knee * 1.2)
+
+
+def error_axis(ax: Axes, values: Array) -> None:
+    """Make the x axis logarithmic if errors differ so much that the good ones would crowd."""
+    low, high = np.nanmin(values), np.nanmax(values)
+    if 0 < 4 * low < high:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)))
+        ax.xaxis.set_minor_locator(NullLocator())
+        ax.xaxis.set_major_formatter("{x:g}")
 
 
 def side_legend(ax: Axes, **options: Any) -> None:

@@ -1,0 +1,26 @@
+# Outlines. Whatever is null takes the reader's default, or is worked out: see docs/files.md.
+path: null
+size: null
+start: null
+pattern: null
+y_axis: null
+group: null
+group_pattern: null
+# Tables
+id: null
+x: null
+y: null
+label: null
+separator: null
+decimal: null
+header: null
+sheet: null
+encoding: null
+# TPS
+part: null
+# Arrays
+variable: null
+axis: null
+# Images
+foreground: null
+objects: null

@@ -1,0 +1,6 @@
+model:
+  _target_: modelcomp.Regression
+  basis: {_target_: modelcomp.Polynomial, degree: "${degree}"}
+  prior: ${prior}
+grid:
+  degree: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 20]

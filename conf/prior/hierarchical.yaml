@@ -1,0 +1,2 @@
+_target_: modelcomp.Hierarchical
+scale: 1.0

@@ -1,0 +1,2 @@
+_target_: modelcomp.ZellnerSiow
+scale: 1.0

@@ -1,0 +1,65 @@
+"""From the `data` settings of a regression to its observations, and to where it predicts."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelcomp.core.arrays import Array
+from modelcomp.core.errors import InputError
+from modelcomp.io import cells
+from modelcomp.io.tables import Table, read_table
+from modelcomp.regression.observations import Domain, Observations, observe
+
+
+def observations_from(table: Table, data: Mapping[str, Any]) -> tuple[Observations, str]:
+    """The columns that `x`, `y` and `sigma` name, and one line on what was read."""
+    x, y, sigma = (
+        [] if data.get(key) is None else table.names(data[key]) for key in ("x", "y", "sigma")
+    )
+    if not (x and y):
+        spare = [name for name in table.numeric_columns() if name not in x + y + sigma]
+        if len(spare) != (not x) + (not y):
+            missing = " and ".join(f"data.{k}=" for k, names in (("x", x), ("y", y)) if not names)
+            listed = ", ".join(table.columns[:40])
+            raise InputError(f"{table.source}: Choose with {missing} from the columns: {listed}.")
+        x, y = x or spare[:1], y or spare[-1:]
+    if repeated := [name for name in y if (x + y).count(name) > 1] or [
+        name for name in x if x.count(name) > 1
+    ]:
+        raise InputError(f"{table.source}: Column '{repeated[0]}' is used twice in x and y.")
+    columns = table.take(list(dict.fromkeys(x + y + sigma)))
+    frame = pd.DataFrame(dict(zip(columns.names, columns.values, strict=True)), copy=False)
+    for name in sigma:
+        bars = frame[name].to_numpy()
+        if np.any(bad := bars.dtype.kind != "f" or bars <= 0):
+            line = columns.lines[np.argmax(bad)]
+            raise InputError(
+                f"{table.source}: Error bars must be numbers above zero, unlike '{name}' on line "
+                f"{line}."
+            )
+    if len(sigma) not in (0, 1, len(y)):
+        raise InputError(f"data.sigma names {len(sigma)} columns, for {len(y)} in data.y.")
+    observed = observe(frame[x], frame[y if len(y) > 1 else y[0]], frame[sigma] if sigma else None)
+    roles = f"{', '.join(y)} against {', '.join(x)}"
+    return observed, f"{columns.description}; fitting {roles}"
+
+
+def new_points(wanted: Any, domain: Domain, date_order: str | None) -> Array:
+    """`data.predict` as (n, inputs): a table with the x columns, or values between commas."""
+    if not isinstance(wanted, list) and os.path.isfile(os.path.expanduser(str(wanted))):
+        table = read_table(wanted, date_order=date_order)
+        lone = len(table.columns) == len(domain.names) == 1
+        values = table.take(table.columns if lone else domain.names).values
+        points = pd.DataFrame(dict(zip(domain.names, values, strict=True)))
+    elif len(domain.names) > 1:
+        raise InputError(f"data.predict must be a table with {', '.join(domain.names)}.")
+    else:
+        words = wanted if isinstance(wanted, list) else str(wanted).strip("[]").split(",")
+        if not all(cells.is_value(str(word).strip()) for word in words):
+            raise InputError(f"data.predict is neither a file nor a list of values: {wanted}")
+        typed = pd.Series(map(str, words), range(1, len(words) + 1), object, "data.predict")
+        points = cells.parse_values(typed, ".", date_order).to_frame(domain.names[0])
+    return domain.points(points)
