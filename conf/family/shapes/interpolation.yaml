@@ -1,0 +1,3 @@
+model: {_target_: modelcomp.shapes.Interpolation, kind: "${kind}"}
+grid:
+  kind: [linear, spline]

@@ -1,0 +1,3 @@
+model: {_target_: modelcomp.shapes.Isotropic, maximum_likelihood: "${maximum_likelihood}"}
+grid:
+  maximum_likelihood: [false, true]

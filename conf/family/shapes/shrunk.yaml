@@ -1,0 +1,3 @@
+model: {_target_: modelcomp.shapes.Shrunk, learn_mean: "${learn_mean}"}
+grid:
+  learn_mean: [false, true]
