@@ -22,4 +22,4 @@ hydra:
     params:
       family: >-
         polynomial,gaussian,sigmoid,fourier,fourier_decay,isotropic,full,stationary,matern,
-        low_rank,shrunk,heavy_tailed,interpolation
+        low_rank,shrunk,heavy_tailed,walk,network,interpolation

@@ -14,6 +14,8 @@ from modelcomp.shapes.geometry import to_coefficients as to_coefficients
 from modelcomp.shapes.hierarchical import HeavyTailed as HeavyTailed
 from modelcomp.shapes.hierarchical import Shrunk as Shrunk
 from modelcomp.shapes.interpolation import Interpolation as Interpolation
+from modelcomp.shapes.learned.network import Network as Network
+from modelcomp.shapes.learned.walk import Walk as Walk
 from modelcomp.shapes.lecture import lecture_scores as lecture_scores
 from modelcomp.shapes.low_rank import LowRank as LowRank
 from modelcomp.shapes.occlusion import Occlusion as Occlusion

@@ -1,0 +1,1 @@
+model: {_target_: modelcomp.shapes.Walk}

@@ -1,0 +1,1 @@
+"""Shape models that are not Gaussian, built on small neural networks."""
