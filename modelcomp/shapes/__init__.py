@@ -20,6 +20,8 @@ from modelcomp.shapes.lecture import lecture_scores as lecture_scores
 from modelcomp.shapes.low_rank import LowRank as LowRank
 from modelcomp.shapes.occlusion import Occlusion as Occlusion
 from modelcomp.shapes.outlines import Outlines as Outlines
+from modelcomp.shapes.recognition.logistic import Logistic as Logistic
+from modelcomp.shapes.recognition.parts import Recognizer as Recognizer
 from modelcomp.shapes.smooth import AngleRegression as AngleRegression
 from modelcomp.shapes.smooth import DecayingFourier as DecayingFourier
 from modelcomp.shapes.smooth import FourierBasis as FourierBasis

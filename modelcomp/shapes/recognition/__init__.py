@@ -1,0 +1,1 @@
+"""The class of an outline, whole or partly hidden."""

@@ -1,0 +1,209 @@
+"""The lecture's hierarchy: a class generates an object, the object parts, and each part features."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelcomp.core.arrays import Array, ReadOnly, generator, log_sum_exp
+from modelcomp.core.errors import InputError, require_count, unknown
+from modelcomp.core.evidence import Evidence
+from modelcomp.shapes.completion import MAX_DRAWS
+from modelcomp.shapes.outlines import Outlines
+from modelcomp.shapes.recognition.base import Classifier, ClassifierFit, Examples, normalised
+from modelcomp.shapes.recognition.chain import Chain, templates, typical_misfit
+from modelcomp.shapes.recognition.contours import PARTS, SPAN, Contours, as_contours
+
+_POWERS = 2.0 ** np.arange(-6, 0.1, 0.25)
+_TOLERANCES = (0.02, 0.22)
+_ORDERS = 8
+_BATCH = 128
+
+
+@dataclass(frozen=True)
+class Recognizer(Classifier):
+    """A generative model of each class, with stretches of contour as its parts.
+
+    An outline copies one training outline of its class, perhaps mirrored, from any start. Each of
+    its 16 parts copies the stretch after the last, give or take a slide, with Student noise on its
+    edges. docs/recognition.md gives the formulas.
+
+    slide: the scale of a part's slide, as a share of the outline. 0 matches outlines rigidly.
+    tolerance: the scale of the noise, as a share of a part's length. By default it follows how
+        much the training outlines differ from their nearest neighbours.
+    """
+
+    slide: float = 0.01
+    tolerance: float | None = None
+
+    family = "parts"
+
+    def __post_init__(self) -> None:
+        _require_share("slide", self.slide, 0)
+        if self.tolerance is not None:
+            _require_share("tolerance", self.tolerance, _TOLERANCES[0])
+
+    @property
+    def name(self) -> str:
+        changed = [f"slide={self.slide:g}"] if self.slide not in (0, Recognizer.slide) else []
+        changed += [] if self.tolerance is None else [f"tolerance={self.tolerance:g}"]
+        return ("parts" if self.slide else "rigid") + (f"({', '.join(changed)})" if changed else "")
+
+    @property
+    def complexity(self) -> float:
+        return self.slide
+
+    def learn(self, examples: Examples) -> "RecognizerFit":
+        order = np.argsort(examples.kinds, kind="stable")
+        contours, kinds, groups = (
+            values[order] for values in (examples.contours, examples.kinds, examples.groups)
+        )
+        stored = templates(contours)
+        tolerance = self.tolerance or float(
+            np.clip(math.sqrt(typical_misfit(stored, groups)), *_TOLERANCES)
+        )
+        chain = Chain(stored, self.slide, tolerance)
+        held_out, in_turn = _self_check(chain, contours, kinds, groups)
+        power = math.exp(np.exp(normalised(held_out)) @ np.log(_POWERS))
+        totals = log_sum_exp(in_turn) - math.log(len(_POWERS))
+        error = totals.std(ddof=1) / math.sqrt(_ORDERS)
+        evidence = Evidence(float(totals.mean()), float(error), "prequential", examples.subject)
+        return RecognizerFit(self.name, examples.classes, evidence, chain, kinds, power)
+
+
+def _require_share(name: str, value: Any, least: float) -> None:
+    if isinstance(value, bool) or not (hasattr(value, "__float__") and least <= value <= 1):
+        raise InputError(f"{name} must be a number from {least} to 1, not {value!r}.")
+
+
+def _by_class(densities: Array, kinds: Array, allowed: Array) -> tuple[Array, Array]:
+    """Each class's log likelihood and its number of examples, (n, classes) each.
+
+    densities: (n, examples), logs. kinds: (examples,), sorted. allowed: (n, examples), which
+    examples count. A class that has none of them borrows those of all classes.
+    """
+    starts = np.flatnonzero(np.diff(kinds, prepend=-1))
+    counts = np.add.reduceat(allowed, starts, axis=1, dtype=int)
+    # 16 parts cannot differ by the 700 nats that would underflow.
+    top = densities.max(axis=1, keepdims=True)
+    sums = np.add.reduceat(np.exp(densities - top) * allowed, starts, axis=1)
+    known = counts.sum(axis=1, keepdims=True)
+    pooled = (sums.sum(axis=1, keepdims=True) + (known == 0)) / np.maximum(known, 1)
+    return top + np.log(np.where(counts, sums / np.maximum(counts, 1), pooled)), counts
+
+
+def _self_check(
+    chain: Chain, contours: Contours, kinds: Array, groups: Array
+) -> tuple[Array, Array]:
+    """The log probability of the training labels at each of `_POWERS`.
+
+    First with each predicted from all other groups, (powers,); then from the groups before its
+    own, in random orders, (orders, powers).
+    """
+    rng = generator(0, "orders")
+    turns = [rng.permutation(groups.max() + 1)[groups] for _ in range(_ORDERS)]
+    totals = np.zeros((1 + _ORDERS, len(_POWERS)))
+    for first in range(0, len(kinds), _BATCH):
+        rows = slice(first, first + _BATCH)
+        densities = chain.log_density(contours[rows], contours[rows].whole_parts)
+        truth = np.arange(len(densities)), kinds[rows]
+        masks = [groups[rows, None] != groups, *(turn[rows, None] > turn for turn in turns)]
+        for number, allowed in enumerate(masks):
+            likelihood, counts = _by_class(densities, kinds, allowed)
+            scores = normalised(np.log1p(counts) + _POWERS[:, None, None] * likelihood)[:, *truth]
+            # The only example of a class says nothing of how far to trust a class's examples.
+            totals[number] += scores.sum(axis=1, where=(counts[truth] > 0) | (number > 0))
+    return totals[0], totals[1:]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(ReadOnly):
+    """Why an outline was given `answer`, with `probability`, rather than the next class, `rival`.
+
+    parts: (16, 9) complex, each stretch of contour in the outline's own coordinates.
+    support: (16,) by how much the log odds of the answer against the rival fall if that part is
+        hidden. It is negative where a part spoke for the rival, and NaN where one is hidden.
+    """
+
+    answer: Any
+    rival: Any
+    probability: float
+    parts: Array
+    support: Array
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.answer} (probability {self.probability:.3f}) rather than {self.rival}: "
+            f"{(self.support > 0).sum()} parts for, {(self.support < 0).sum()} against>"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RecognizerFit(ClassifierFit):
+    """The posterior is the class's frequency times its likelihood raised to `power`.
+
+    Neighbouring parts of real outlines err together, so the model's likelihood overstates what
+    they say. `power`, at most 1, is learnt by leaving out each training outline in turn.
+    """
+
+    chain: Chain
+    kinds: Array
+    power: float
+
+    def summary(self) -> dict[str, float]:
+        return {"likelihood_power": self.power, "part_tolerance": self.chain.tolerance}
+
+    def classify(self, contours: Contours) -> Array:
+        return self._posterior(contours, contours.whole_parts)
+
+    def log_likelihoods(self, points: ArrayLike) -> Array:
+        """log p(the visible parts' features | class), (n, classes) or (classes,)."""
+        contours = as_contours(points)
+        return self._likelihood(contours, contours.whole_parts).reshape(*np.shape(points)[:-1], -1)
+
+    def explain(self, outline: ArrayLike) -> Explanation:
+        """Which parts of one outline, (D,), spoke for its most probable class."""
+        if np.ndim(outline) != 1:
+            raise InputError(f"Give one outline as a complex vector, not {np.shape(outline)}.")
+        contours = as_contours(outline)
+        shown = contours.whole_parts[0]
+        each_hidden = shown & ~np.eye(PARTS + 1, PARTS, -1, bool)
+        posterior = self._posterior(contours[np.zeros(PARTS + 1, int)], each_hidden)
+        answer, rival = np.argsort(-posterior[0], kind="stable")[:2]
+        odds = posterior[:, answer] - posterior[:, rival]
+        corners = SPAN * np.arange(PARTS)[:, None] + np.arange(SPAN + 1)
+        return Explanation(
+            self.classes[answer],
+            self.classes[rival],
+            math.exp(posterior[0, answer]),
+            contours.points[0].take(corners, mode="wrap"),
+            np.where(shown, odds[0] - odds[1:], np.nan),
+        )
+
+    def sample(
+        self, count: int, rng: np.random.Generator | int | None = None, label: Any = None
+    ) -> Outlines:
+        """New outlines with their labels: of the class `label`, or of classes drawn too."""
+        require_count("count", count, 1, MAX_DRAWS)
+        rng = np.random.default_rng(rng)
+        sizes = np.bincount(self.kinds)
+        weights = sizes + 1 if label is None else self.classes == label
+        if not weights.any():
+            raise unknown("label", str(label), map(str, self.classes))
+        kinds = rng.choice(len(sizes), count, p=weights / weights.sum())
+        examples = np.searchsorted(self.kinds, kinds) + rng.integers(sizes[kinds])
+        return Outlines.from_polygons(self.chain.draw(examples, rng), labels=self.classes[kinds])
+
+    def _likelihood(self, contours: Contours, shown: Array) -> Array:
+        result = []
+        for first in range(0, len(contours), _BATCH):
+            rows = slice(first, first + _BATCH)
+            densities = self.chain.log_density(contours[rows], shown[rows])
+            result.append(_by_class(densities, self.kinds, np.ones(densities.shape, bool))[0])
+        return np.concatenate(result)
+
+    def _posterior(self, contours: Contours, shown: Array) -> Array:
+        prior = np.log1p(np.bincount(self.kinds))
+        return normalised(prior + self.power * self._likelihood(contours, shown))
