@@ -7,6 +7,7 @@ from .comparison.table import rank as rank
 from .core.errors import InputError as InputError
 from .core.evidence import Evidence as Evidence
 from .data import animals as animals
+from .shapes.outlines import Outlines as Outlines
 from .io.outlines import read_outlines as read_outlines
 from .io.restoring import restore as restore
 from .io.store import open_results as open_results

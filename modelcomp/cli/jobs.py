@@ -23,7 +23,7 @@ import modelcomp
 from modelcomp.cli.plan import CONF, Job
 from modelcomp.comparison.table import Row, assemble
 from modelcomp.core.errors import InputError, reason
-from modelcomp.experiments import Experiment, Loaded
+from modelcomp.experiments import Experiment, Loaded, forget_reading
 from modelcomp.io.store import open_results, save_results, save_text
 
 
@@ -108,6 +108,7 @@ def _work(order: Path) -> None:
     os.chdir(stored["folder"])
     sys.path[:] = stored["import_path"]
     job = Job(**stored["job"])
+    forget_reading()  # a worker can outlive a sweep
     loaded = experiment_of(job).load(job.settings)
     task = Task(job, loaded, build_models(job), order.stem, order.with_suffix(".nc"))
     if loaded.fingerprint != stored["fingerprint"]:

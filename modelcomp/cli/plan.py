@@ -28,11 +28,15 @@ MAX_FAMILY = 10_000
 
 @dataclass(frozen=True)
 class Job:
-    """One family at one value of every other setting. `models` are `_target_` descriptions."""
+    """One family at one value of every other setting. `models` are `_target_` descriptions.
+
+    Where the grid varies several keys, `limits` names those at which each model is the largest.
+    """
 
     settings: dict[str, Any]
     family: str
     models: list[dict[str, Any]]
+    limits: list[str]
 
 
 @dataclass(frozen=True)
@@ -147,7 +151,7 @@ def _jobs(roots: tuple[Path, ...], point: dict[str, Any], names: list[str]) -> l
     adjustable = {key for spec in specs.values() for key in spec.get("grid", {})}
     for key in grid.keys() - adjustable:
         raise unknown("setting", f"family.{key}", [f"family.{k}" for k in sorted(adjustable)])
-    return [Job(settings, name, _models(config, spec, grid)) for name, spec in specs.items()]
+    return [Job(settings, name, *_models(config, spec, grid)) for name, spec in specs.items()]
 
 
 @cache
@@ -158,21 +162,31 @@ def _family(file: Path) -> dict[str, Any]:
     return {str(key): value for key, value in spec.items()}
 
 
-def _models(config: DictConfig, spec: dict[str, Any], changes: dict[str, Any]) -> list[Any]:
+def _models(
+    config: DictConfig, spec: dict[str, Any], changes: dict[str, Any]
+) -> tuple[list[Any], list[str]]:
     """Fill the blanks of a family's model from each point of its grid, and from the settings."""
     grid = {key: changes.get(key, values) for key, values in spec.get("grid", {}).items()}
     grid = {key: values if isinstance(values, list) else [values] for key, values in grid.items()}
     if not 0 < (count := math.prod(map(len, grid.values()))) <= MAX_FAMILY:
         raise InputError(f"A family holds from 1 to {MAX_FAMILY:,} models, not {count:,}.")
     scope = config.copy()
-    models = []
+    tops = {
+        key: max(values)
+        for key, values in grid.items()
+        if len(values) > 2 and all(type(value) is int for value in values)
+    }
+    models, limits = [], []
     with open_dict(scope):
         scope.model = spec["model"]
         for point in itertools.product(*grid.values()):
-            scope.update(dict(zip(grid, point, strict=True)))
+            chosen = dict(zip(grid, point, strict=True))
+            scope.update(chosen)
+            reached = [f"family.{key}" for key, top in tops.items() if chosen[key] == top]
+            limits.append(" and ".join(reached) if len(tops) > 1 else "")
             holder = OmegaConf.select(scope, "model")
             models.append(OmegaConf.to_container(holder, resolve=True))
-    return models
+    return models, limits
 
 
 def _keys(tree: Any, prefix: str = "") -> Iterator[str]:

@@ -19,6 +19,7 @@ from modelcomp.cli.report import publish
 from modelcomp.comparison.joining import join_families, join_settings
 from modelcomp.comparison.table import MAX_MODELS, rank
 from modelcomp.core.errors import InputError, reason, unknown
+from modelcomp.experiments import forget_reading
 from modelcomp.io.store import RESULTS, save_results
 
 _LIBRARIES = ("modelcomp", "numpy", "scipy", "pandas", "xarray", "hydra-core", "matplotlib")
@@ -33,6 +34,7 @@ def sweep(plan: Plan, command: str, config_dir: Path | None) -> int:
         if (prior := jobs[0].settings["model_prior"]) not in ("family", "uniform"):
             raise unknown("model_prior", str(prior), ["family", "uniform"])
     models = [[build_models(job) for job in jobs] for jobs in plan.jobs]
+    forget_reading()
     loaded = [experiment_of(first).load(jobs[0].settings) for jobs in plan.jobs]
     for description in dict.fromkeys(data.description for data in loaded):
         print(description)
@@ -93,9 +95,11 @@ def _compute(tasks: list[Task], launcher: list[str], config_dir: Path | None) ->
             lost = f"The job left no result. {reason(error)[:300]}"
     elif pending:
         layout = "{n}/{total} jobs |{bar:20}| {elapsed} {desc}"
-        with tqdm(total=len(pending), bar_format=layout, leave=False, mininterval=0) as progress:
-            for task in pending:
+        with tqdm(total=len(pending), bar_format=layout, leave=False, disable=None) as progress:
+            for number, task in enumerate(pending, 1):
                 progress.set_description_str(task.job.family)
+                if progress.disable:  # a log file gets plain lines
+                    print(f"Job {number} of {len(pending)}: {task.job.family}", flush=True)
                 task.run()
                 progress.update()
     for task in pending:
@@ -108,7 +112,9 @@ def _finish(tasks: list[Task], parts: dict, folder: Path, point: dict) -> xr.Dat
     """Rank the families of one setting together, and let the experiment complete the picture."""
     first = tasks[0]
     named = [
-        parts[task.file].assign_coords(family=("model", [task.job.family] * len(task.models)))
+        parts[task.file]
+        .assign_coords(family=("model", [task.job.family] * len(task.models)))
+        .assign(grid_limit=("model", task.job.limits))
         for task in tasks
     ]
     results = rank(join_families(named), first.job.settings["model_prior"])

@@ -1,6 +1,7 @@
 """The `modelcomp` command."""
 
 import argparse
+import gc
 import shlex
 import sys
 from pathlib import Path
@@ -44,6 +45,8 @@ def main() -> None:
     arguments = parser.parse_intermixed_args()
     command = shlex.join(["modelcomp", *sys.argv[1:]])
 
+    # Imports and figures make millions of lasting objects, which collecting would scan for nothing.
+    gc.set_threshold(200_000)
     # Imported here so that --help and a mistyped setting answer at once.
     import yaml
 

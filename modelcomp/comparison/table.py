@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from modelcomp.core.arrays import Array
@@ -73,13 +74,13 @@ def assemble(
     }
     family = np.array([model.family for model in models])
     columns |= _ranking(columns, family, model_prior)
-    variables = {name: ("model", values) for name, values in columns.items()}
+    variables = {name: _along_models(values) for name, values in columns.items()}
     for name in dict.fromkeys(name for row in rows for name in row.values):
         variables[name] = _column([row.values.get(name) for row in rows])
     coordinates = {
-        "model": np.array(unique_names(model.name for model in models), dtype=object),
-        "family": ("model", family),
-        "complexity": ("model", np.array([model.complexity for model in models], dtype=float)),
+        "model": pd.Index(unique_names(model.name for model in models), dtype=object),
+        "family": _along_models(family),
+        "complexity": _along_models(np.array([model.complexity for model in models], dtype=float)),
     }
     return xr.Dataset(variables, coordinates)
 
@@ -121,6 +122,11 @@ def _label(subject: Subject) -> str:
     return f"{subject.variables}; {subject.data}; {subject.improper}"
 
 
+def _along_models(values: Array) -> xr.Variable:
+    # xarray's checks of each array would take as long as fitting a small family.
+    return xr.Variable(("model",), values, fastpath=True)
+
+
 def _column(values: list[Any]) -> Any:
     example = next((value for value in values if value is not None), np.nan)
     if isinstance(example, tuple):
@@ -133,7 +139,7 @@ def _column(values: list[Any]) -> Any:
             stacked[(i, *map(slice, array.shape))] = array
         return ("model", *dimensions), stacked
     gap = "" if isinstance(example, str) else np.nan
-    return "model", np.array([gap if value is None else value for value in values])
+    return _along_models(np.array([gap if value is None else value for value in values]))
 
 
 def _ranking(table: Any, family: Array, model_prior: ModelPrior) -> dict[str, Array]:

@@ -45,19 +45,19 @@ def _support(nodes: Array, values: Array, depth: float) -> tuple[Array, Array]:
     )
 
 
-def integrate(function: LogFunction, low: Array, high: Array, tolerance: float = 1e-5) -> Integral:
+def integrate(function: LogFunction, low: Array, high: Array, tolerance: float = 1e-4) -> Integral:
     """log ∫ exp(function) for a batch of cheap, smooth integrands that vanish at both limits.
 
     `low` and `high` have the batch's shape (...); `function` maps (..., nodes) to (..., nodes),
     with finite values. The trapezoid rule converges geometrically on such integrands, so the
-    stated error, the change from half as many nodes, is far above the true one.
+    stated error, the change from half as many nodes, is about the root of the true one.
     """
     count = _NODES
     nodes = _grid(np.asarray(low, float), np.asarray(high, float), count)
     values = function(nodes)
     for attempt in range(16):
         low, high = _support(nodes, values, NEGLIGIBLE)
-        if attempt and np.all(high - low > (nodes[..., -1] - nodes[..., 0]) / 2):
+        if not attempt or np.all(high - low > (nodes[..., -1] - nodes[..., 0]) / 2):
             count = 2 * count - 1
         nodes = _grid(low, high, count)
         values = function(nodes)

@@ -1,7 +1,9 @@
 """One module for each `experiment=`, with the functions that `Experiment` lists."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,6 +19,19 @@ class Loaded:
     data: Any
     fingerprint: str
     description: str
+
+
+def read_once(reader: Callable[[Settings], Any], data: Settings) -> Any:
+    """`reader(data)`, kept while a sweep loads one setting after another from the same files."""
+    return _read(reader, json.dumps(data))
+
+
+@lru_cache(maxsize=1)
+def _read(reader: Callable[[Settings], Any], data: str) -> Any:
+    return reader(json.loads(data))
+
+
+forget_reading = _read.cache_clear
 
 
 class Experiment(Protocol):

@@ -15,7 +15,7 @@ from modelcomp.comparison.residuals import residual_checks
 from modelcomp.core.arrays import Array, fingerprint, generator
 from modelcomp.core.errors import InputError, require_count, require_positive
 from modelcomp.data import table_path
-from modelcomp.experiments import Loaded, Settings
+from modelcomp.experiments import Loaded, Settings, read_once
 from modelcomp.io.regression_data import new_points, observations_from
 from modelcomp.io.restoring import record
 from modelcomp.io.store import save_netcdf
@@ -49,7 +49,7 @@ def load(settings: Settings) -> Loaded:
         data = observe(x, np.sin(2 * np.pi * x) + noise)
         description = f"Simulated: sin(2πx) at {len(x):,} points, plus noise of {source['noise']}"
     else:
-        data, description = observations_from(table_from(source, table_path("mcycle")), source)
+        data, description = read_once(_read, source)
     if settings["folds"] is not None:
         require_count("folds", settings["folds"], 2, len(data))
     wanted = None
@@ -57,6 +57,10 @@ def load(settings: Settings) -> Loaded:
         wanted = new_points(source["predict"], data.domain, source.get("date_order"))
     arrays = [array for array in (data.x, data.y, data.sigma, wanted) if array is not None]
     return Loaded(Problem(data, wanted), fingerprint(*arrays), description)
+
+
+def _read(source: Settings) -> tuple[Observations, str]:
+    return observations_from(table_from(source, table_path("mcycle")), source)
 
 
 def run(data: Problem, models: Sequence[Any], settings: Settings) -> xr.Dataset:

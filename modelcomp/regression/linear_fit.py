@@ -128,7 +128,17 @@ class RegressionFit(CurveFit):
             ]
             return Components.mix(parts, np.ones(len(parts)))
 
-        return Predictive(len(points), (components,))
+        def moments(rows: slice) -> tuple[Array, Array]:
+            solution = self._shares[0][1]
+            mean, root, variance = solution.posterior.moments
+            columns = solution.basis.columns(points[rows], self.data.domain)
+            scatter = root.T @ columns.T
+            return columns @ mean, np.einsum("ij,ij->j", scatter, scatter) + variance * added[
+                rows, 0
+            ]
+
+        plain = len(self._shares) == 1 and self._shares[0][1].posterior.freedom > 2
+        return Predictive(len(points), (components,), shortcuts=(moments,) * plain)
 
     def loo(self, rows: Array | None = None) -> HeldOut:
         """In closed form. What the prior integrates out is relearned without the point, exactly.

@@ -1,5 +1,6 @@
 """Predictive distributions: at each point, a mixture of Student t's."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -54,11 +55,13 @@ class Components:
     def mean(self) -> Array:
         return self.location @ self.weights
 
-    def std(self) -> Array:
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the variance."""
+        mean = self.mean()
         if (self.freedom <= 2).any():
-            return np.full(len(self.location), np.inf)
+            return mean, np.full(len(mean), np.inf)
         within = self.scale**2 / (1 - 2 / self.freedom)
-        return np.sqrt((within + (self.location - self.mean()[:, None]) ** 2) @ self.weights)
+        return mean, (within + (self.location - mean[:, None]) ** 2) @ self.weights
 
     def log_density(self, y: Array) -> Array:
         terms = log_student(((y[:, None] - self.location) / self.scale) ** 2, self.freedom)
@@ -94,12 +97,14 @@ class Predictive:
     """The distribution of y at each of `size` points. Results are (size,), or (size, outputs).
 
     `outputs` has, for each output, a function from a slice of the points to their `Components`,
-    so that a million points never hold all their components at once.
+    so that a million points never hold all their components at once. `shortcuts` may have, for
+    each, a cheaper function to their mean and variance.
     """
 
     size: int
     outputs: tuple[Callable[[slice], Components], ...]
     single: bool = True
+    shortcuts: tuple[Callable[[slice], tuple[Array, Array]], ...] = ()
 
     @staticmethod
     def mix(parts: Sequence["Predictive"], shares: Any) -> "Predictive":
@@ -136,13 +141,23 @@ class Predictive:
         return columns[0] if self.single else np.stack(columns, axis=1)
 
     @cached_property
-    def mean(self) -> Array:
-        return self._each(Components.mean)
+    def _moments(self) -> Array:
+        if not self.shortcuts:
+            return self._each(lambda components: np.stack(components.moments(), axis=-1))
+        moments = np.empty((2, self.size, len(self.shortcuts)))
+        for start, k in itertools.product(range(0, self.size, 4 * _BLOCK), range(moments.shape[2])):
+            rows = slice(start, start + 4 * _BLOCK)
+            moments[0, rows, k], moments[1, rows, k] = self.shortcuts[k](rows)
+        return np.moveaxis(moments[..., 0] if self.single else moments, 0, -1)
 
-    @cached_property
+    @property
+    def mean(self) -> Array:
+        return self._moments[..., 0].copy()
+
+    @property
     def std(self) -> Array:
         """Infinite if there are too few points for the variance to exist; intervals still do."""
-        return self._each(Components.std)
+        return np.sqrt(self._moments[..., 1])
 
     def quantile(self, probability: float) -> Array:
         if not 0 < probability < 1:

@@ -49,6 +49,16 @@ class Posterior:
     log_ratio: Array
     log_weights: Array
 
+    @cached_property
+    def moments(self) -> tuple[Array, Array, float]:
+        """The weights' mean, a root of their covariance, and the mean of σ², if freedom > 2."""
+        shares = np.exp(self.log_weights)
+        variance = shares * self.variance / (1 - 2 / self.freedom)
+        centre = self.mean @ shares
+        between = (self.mean - centre[:, None]) * np.sqrt(shares)
+        root = np.linalg.qr(np.vstack([np.diag(np.sqrt(self.spread @ variance)), between.T]), "r")
+        return self.offset + self.axes @ centre, self.axes @ root.T, float(variance.sum())
+
 
 @dataclass(frozen=True)
 class _Batch:
@@ -95,7 +105,7 @@ class Solution:
     @cached_property
     def posterior(self) -> Posterior:
         batch, i, whitened = self._batch, self._index, self._whitened
-        # Every other node integrates to 1e-5, as the quadrature has checked.
+        # Every other node integrates to 1e-4, as the quadrature has checked.
         log_ratio, log_weights = batch.integral.nodes[i, ::2], batch.integral.log_weights[i, ::2]
         kept = log_weights > log_weights.max() - 20
         log_ratio, log_weights = log_ratio[kept], log_weights[kept] - log_sum_exp(log_weights[kept])

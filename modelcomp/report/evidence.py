@@ -72,8 +72,9 @@ def verdict(results: xr.Dataset) -> str:
 
 def family_verdict(results: xr.Dataset) -> str:
     """The most probable family, if there are several."""
-    shares = families(results).posterior_probability.to_series()
-    if (families(results).prior_probability > 0).sum() < 2:
+    table = families(results)
+    shares = table.posterior_probability.to_series()
+    if (table.prior_probability > 0).sum() < 2:
         return ""
     return f"The most probable family is {shares.idxmax()} ({percent(shares.max())})."
 
@@ -118,7 +119,12 @@ def evidence_warnings(results: xr.Dataset) -> list[str]:
         warnings.append(f"The lead over {', '.join(close)} is within the numerical error.")
     kin = (results.family.values == best.family.item()) & np.isfinite(factor)
     sizes = np.unique(results.complexity.values[kin])
-    if len(sizes) > 1 and best.complexity == sizes[-1]:
+    if "grid_limit" in best and (limit := best.grid_limit.item()):
+        warnings.append(
+            f"{best.model.item()} has the largest {limit} of this sweep, so a still more complex "
+            "model may do better."
+        )
+    elif len(sizes) > 1 and best.complexity == sizes[-1]:
         warnings.append(
             f"{best.model.item()} is the most complex of its family in this sweep, so a still "
             "more complex model may do better."

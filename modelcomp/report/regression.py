@@ -57,7 +57,7 @@ def page(stored: xr.Dataset) -> Page:
         return Page(title, conclusion, [], ranking, [Section("Scores", [details])], priors)
     if "period" in best and best.period.notnull():
         unit = " years" if results.input_is_date.values[0] else ""
-        conclusion[0] += f" Its period is {best.period.item():.5g}{unit}."
+        conclusion[0] += f" The winner's period is {best.period.item():.5g}{unit}."
     conclusion[0] += f" {evidence.family_verdict(results)}"
     warnings = [*_misfits(results), *evidence.evidence_warnings(results)]
     holds, sensitivity = _sensitivity(results, best)
@@ -117,7 +117,7 @@ def _prediction_verdict(results: xr.Dataset) -> list[str]:
     if best is None:
         return [f"Leave-one-out prediction favours {leader}."]
     if best.model.item() == leader:
-        return ["It also predicts left-out points best."]
+        return [f"{leader} also predicts left-out points best."]
     gap, error = -best.elpd_difference.item(), best.elpd_difference_se.item()
     # Below 4 nats the standard error of a LOO difference is itself unreliable.
     judgement = "a clear lead" if gap > max(2 * error, 4) else "too little to tell them apart"
@@ -139,15 +139,19 @@ def _sensitivity(results: xr.Dataset, best: xr.Dataset) -> tuple[bool, str]:
     if not len(below) + len(above):
         return (
             True,
-            f"It wins at every prior scale from {scales[0]:g} to {scales[-1]:g} times this.",
+            f"{name} wins with a prior from {scales[0]:g} to {scales[-1]:g} times as wide.",
         )
     low = scales[below[0] + 1] if len(below) else scales[0]
     high = scales[above[0] - 1] if len(above) else scales[-1]
-    rivals = [f"{leaders[i]} wins at {scales[i]:.2g}" for i in (*below, *above)]
-    text = f"{name} wins at prior scales from {low:.2g} to {high:.3g} times this one; "
+    rivals = [f"{leaders[i]} wins at {_round(scales[i])}" for i in (*below, *above)]
+    text = f"{name} wins with a prior from {_round(low)} to {_round(high)} times as wide; "
     text += " and ".join(rivals) + "."
     holds = low < 0.101 and high > 9.9
     return holds, text if holds else f"The winner depends on the prior. {text}"
+
+
+def _round(scale: float) -> str:
+    return f"{scale:.0f}" if scale >= 10 else f"{scale:.2g}"
 
 
 def _misfits(results: xr.Dataset) -> list[str]:
@@ -162,7 +166,7 @@ def _misfits(results: xr.Dataset) -> list[str]:
         if faults:
             warnings.append(
                 f"Even the best model does not fit {output}. Its residuals show that "
-                f"{'; and '.join(faults)}. The probabilities and bands are less sure than they look."
+                f"{'; and '.join(faults)}. Trust the probabilities and bands less."
             )
     if "new_x" in results:
         beyond = (results.new_x < results.x.min("row")) | (results.new_x > results.x.max("row"))

@@ -77,7 +77,7 @@ def curves(results: xr.Dataset, ax: Axes | None = None) -> Axes:
         panel.plot(grid, mean, color=style.INK, linewidth=0.9, label="averaged curve")
         mean, _, low, high = one.best_curve.values
         panel.plot(grid, mean, color=colour, label=style.plain(best.model.item()))
-        panel.plot(grid, low, grid, high, color=colour, linewidth=0.6, linestyle=":")
+        panel.plot(grid, low, grid, high, color=colour, linewidth=0.9, linestyle=":")
         panel.lines[-1].set_label("its 90% band")
         panels[-1][0].set_xlabel(_x_label(one))
     style.side_legend(panels[0][0])

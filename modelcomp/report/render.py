@@ -86,10 +86,15 @@ def _save_figure(plot: Plot, folder: Path) -> tuple[bytes, int]:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         drawn = np.ravel(plot.draw())[0]
         figure = drawn.get_figure(root=True)
+        # Lay out once. With a layout engine, every save would first draw the figure an extra time.
+        figure.set_dpi(_DPI)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        plt.rcParams["figure.constrained_layout.use"] = False
+        figure.set_layout_engine(None)
         with replacing(folder / f"{plot.name}.png") as draft:
             figure.savefig(draft, dpi=_DPI, pil_kwargs={"compress_level": 3})
             png = draft.read_bytes()
-        figure.set_layout_engine("none")  # the layout is settled
         with replacing(folder / f"{plot.name}.pdf") as draft:
             figure.savefig(draft, dpi=2 * _DPI, metadata={"CreationDate": None})
         plt.close(figure)

@@ -34,7 +34,17 @@ _MARKERS = "osD^vP<X>ph*"
 # The families of each experiment, whose places fix their colours and markers.
 _BASES = ("polynomial", "gaussian", "sigmoid", "fourier")
 _ORDERS = (
-    (*_BASES, "fourier_decay", "isotropic", "full", "stationary"),
+    (
+        *_BASES,
+        "fourier_decay",
+        "isotropic",
+        "full",
+        "stationary",
+        "matern",
+        "low_rank",
+        "shrunk",
+        "heavy_tailed",
+    ),
     (*_BASES, "seasonal", "robust", "gp", "relevance"),
 )
 _PLACE = {family: place for order in _ORDERS for place, family in enumerate(order)}
@@ -51,7 +61,7 @@ STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
     "figure.constrained_layout.use": True,
-    "pdf.fonttype": 42,
+    "pdf.fonttype": 42,  # slower to write than Type 3 fonts, which many journals refuse
 }
 
 
@@ -61,7 +71,7 @@ def _place(family: str) -> int:
 
 def colour(family: str) -> str:
     """The colour of a family, the same in every figure."""
-    return PALETTE[_place(family) % len(PALETTE)]
+    return GREY if family == "interpolation" else PALETTE[_place(family) % len(PALETTE)]
 
 
 def marker(family: str) -> str:
@@ -115,7 +125,8 @@ def bayes_factor_axis(ax: Axes, values: Array) -> None:
         top = int(np.log10(depth))
         knee = max(top - 3, 0) if depth > 3000 else 0
         ax.set_yscale("symlog", linthresh=10.0**knee * 3, linscale=0.6)
-        ax.set_yticks([0, *(-(10.0 ** np.arange(knee + 1, top + 1)))])
+        ticks = np.outer(10.0 ** np.arange(knee, top + 1), [1, 3]).ravel()[1:]
+        ax.set_yticks([0, *-ticks[ticks < 1.4 * depth]])
         ax.yaxis.set_minor_locator(NullLocator())
         ax.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:,.0f}".replace("-", "−")))
         ax.set_ylim(-1.4 * depth, 10.0**knee * 1.2)
