@@ -12,12 +12,12 @@ import xarray as xr
 from modelcomp.comparison.table import Row, assemble, attempt
 from modelcomp.core.arrays import Array, fingerprint, generator
 from modelcomp.core.errors import InputError, unknown
-from modelcomp.experiments import Loaded, Settings
+from modelcomp.experiments import Loaded, Settings, read_once
 from modelcomp.io.outlines import described_outlines
 from modelcomp.shapes import Occlusion, Outlines, ShapeFit, ShapeModel, split
 from modelcomp.shapes.occlusion import LEVELS, Score, gap_width
 
-_PLACES = 32  # positions of the gap round each outline, for `also_hidden`
+_PLACES = 16  # positions of the gap round each outline, for `also_hidden`
 _EXAMPLES, _SAMPLES, _DRAWS, _SHEET = 5, 7, 6, 400
 
 
@@ -42,7 +42,7 @@ class Study:
 
 
 def load(settings: Settings) -> Loaded:
-    outlines, description = described_outlines(settings["data"])
+    outlines, description = read_once(described_outlines, settings["data"])
     if wanted := [str(label) for label in _listed(settings["data"]["only"])]:
         outlines = _with_labels(outlines, wanted)
         description += f"; {len(outlines):,} labelled {', '.join(wanted)}"
@@ -89,32 +89,37 @@ def finish(
     data: Study, results: xr.Dataset, models: Sequence[Any], settings: Settings, folder: Path
 ) -> xr.Dataset:
     outlines = data.outlines
-    count, size = outlines.points.shape
-    side = np.full(count, "unused")
-    side[data.train], side[data.test] = "train", "test"
-    shown = np.unique(np.linspace(0, count - 1, _SHEET).round().astype(int))
+    size = outlines.points.shape[1]
     # Each example starts at its gap, so that the hidden points come first.
     order = (data.places[:, None] + np.arange(size)) % size
     examples = np.take_along_axis(outlines[data.examples].upright, order, axis=1)
     known = {fingerprint(row) for row in _rounded(outlines.points[data.train])}
     repeats = sum(fingerprint(row) in known for row in _rounded(outlines.points[data.test]))
     return results.assign(
-        outlines_read=count,
+        **sheet(outlines, data.train, data.test),
         outlines_trained=len(data.train),
         outlines_repeated=repeats,
         points_per_outline=size,
         points_hidden=data.width,
         test_name=("test_outline", outlines.names[data.test]),
         example_name=("example", outlines.names[data.examples]),
-        example_xy=(("example", "point", "xy"), _xy(examples)),
-        sheet_name=("shown", outlines.names[shown]),
-        sheet_label=(
-            "shown",
-            [""] * len(shown) if outlines.labels is None else outlines.labels[shown],
-        ),
-        sheet_side=("shown", side[shown]),
-        sheet_xy=(("shown", "point", "xy"), _xy(outlines[shown].upright)),
+        example_xy=(("example", "point", "xy"), as_xy(examples)),
     ).assign_coords(level=list(LEVELS), fraction=sorted(data.widths), xy=["x", "y"])
+
+
+def sheet(outlines: Outlines, train: Array, test: Array) -> dict[str, Any]:
+    """The variables that the contact sheet is drawn from: all outlines, or some spread evenly."""
+    side = np.full(len(outlines), "unused")
+    side[train], side[test] = "train", "test"
+    rows = np.unique(np.linspace(0, len(outlines) - 1, _SHEET).round().astype(int))
+    shown = outlines[rows]
+    return {
+        "outlines_read": len(outlines),
+        "sheet_name": ("shown", shown.names),
+        "sheet_label": ("shown", [""] * len(rows) if shown.labels is None else shown.labels),
+        "sheet_side": ("shown", side[rows]),
+        "sheet_xy": (("shown", "point", "xy"), as_xy(shown.upright)),
+    }
 
 
 def _listed(value: Any) -> list[Any]:
@@ -176,18 +181,19 @@ def _drawings(data: Study, fit: ShapeFit, seed: int) -> dict[str, Any]:
     rng = generator(seed, "drawings", fit.model.name if fit.model else "")
     examples = data.outlines[data.examples]
     filling, unsort = _occlusions(data)[0].fill_at(fit, examples.upright, data.places)
-    values = {"completion_xy": (("example", "gap_point", "xy"), _xy(filling.mean[unsort]))}
+    values = {"completion_xy": (("example", "gap_point", "xy"), as_xy(filling.mean[unsort]))}
     if filling.variance is not None:
         draws = filling.sample(_DRAWS, rng)[:, unsort]
-        values["plausible_xy"] = (("draw", "example", "gap_point", "xy"), _xy(draws))
+        values["plausible_xy"] = (("draw", "example", "gap_point", "xy"), as_xy(draws))
     if fit.generative:
-        values["sample_xy"] = (("sample", "point", "xy"), _xy(fit.sample(_SAMPLES, rng)))
+        values["sample_xy"] = (("sample", "point", "xy"), as_xy(fit.sample(_SAMPLES, rng)))
     return values
 
 
-def _xy(points: Array) -> Array:
+def as_xy(points: Array) -> Array:
+    """Complex points as they are stored, since netCDF has no portable complex type."""
     return np.stack([points.real, points.imag], axis=-1).astype(np.float32)
 
 
 def _rounded(points: Array) -> Array:
-    return np.rint(_xy(points) * 1e3).astype(np.int32)
+    return np.rint(as_xy(points) * 1e3).astype(np.int32)

@@ -11,6 +11,7 @@ from modelcomp.report import shapes_charts as charts
 from modelcomp.report import shapes_drawings as drawings
 from modelcomp.report import shapes_findings as findings
 from modelcomp.report.evidence import by_family, ranking
+from modelcomp.report.outlines import what_was_read
 from modelcomp.report.page import Page, Plot, Section, Table
 
 _PRIORS = (
@@ -34,7 +35,7 @@ def page(results: xr.Dataset) -> Page:
     if "n_train" in keys:
         conclusion.append(_movement(results))
         sections.append(_amounts(results))
-    sections += [_complexity(one), _completion(one), _samples(one), _data(one)]
+    sections += [_complexity(one), _completion(one), _samples(one), what_was_read(one)]
     columns = {"completion_rms": ("RMS error", ".3f"), "test_log_density": ("test density", ".1f")}
     return Page(
         "Shape models: evidence against completion error",
@@ -126,25 +127,6 @@ def _samples(one: xr.Dataset) -> Section:
         return Section("Samples", [])
     caption = "Outlines drawn from the main models, the most probable first."
     return Section("Samples", [Plot("samples", caption, partial(drawings.samples, one))])
-
-
-def _data(one: xr.Dataset) -> Section:
-    kept = one.sheet_side.values != ""
-    count, total = int(kept.sum()), int(one.outlines_read)
-    which = "The outlines" if count == total else f"{count} of the {total:,} outlines"
-    caption = f"{which}, as read. Blue: training. Orange: test. Grey: unused."
-    row, column = np.divmod(np.arange(count), drawings.sheet_columns(count))
-    frame = pd.DataFrame({"row": row + 1, "column": column + 1})
-    for heading in ("name", "label", "side"):
-        if (values := one[f"sheet_{heading}"].values[kept]).astype(bool).any():
-            frame[heading] = values
-    return Section(
-        "What was read",
-        [
-            Plot("outlines", caption, partial(drawings.contact_sheet, one)),
-            Table("outlines", "The key to the contact sheet.", frame),
-        ],
-    )
 
 
 def _picks(rows: xr.Dataset) -> list[str]:

@@ -1,7 +1,5 @@
 """Charts of the evidence and the completion error of shape models."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -16,14 +14,6 @@ from modelcomp.report.evidence import best_model, by_family
 _ERROR = "RMS completion error (radii of the unit circle)"
 _MAIN = ["log_evidence", "log_bayes_factor", "completion_rms", "completion_rms_se"]
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
-
-
-def _look(family: str) -> dict[str, Any]:
-    return {
-        "color": style.colour(family),
-        "marker": style.marker(family),
-        "label": style.plain(family),
-    }
 
 
 def _logarithmic(axis: Axis, values: Array) -> None:
@@ -63,7 +53,7 @@ def evidence_against_error(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     results, ax = first_setting(results)[_MAIN], style.axes(ax, (8, 4.8))
     ranked = results.isel(model=results.log_evidence.notnull().values)
     for family, rows in by_family(ranked):
-        x, y, look = rows.completion_rms.values, rows.log_evidence.values, _look(family)
+        x, y, look = rows.completion_rms.values, rows.log_evidence.values, style.line(family)
         if len(x) == 1:
             ax.plot(x, y, **look, linestyle="none", markersize=7, zorder=3)
         else:
@@ -100,7 +90,7 @@ def against_complexity(results: xr.Dataset, ax: Axes | None = None) -> Array:
         peaks = []
         for family, rows in families:
             x, y = rows.complexity.values, rows[variable].values
-            panel.plot(x, y, **_look(family), markersize=3)
+            panel.plot(x, y, **style.line(family), markersize=3)
             peaks.append((x[np.argmax(sign * y)], y[np.argmax(sign * y)]))
         rings = np.reshape(peaks, (-1, 2)).T
         panel.plot(*rings, "o", markersize=8, markerfacecolor="none", color=style.INK, mew=0.7)
@@ -162,7 +152,7 @@ def against_amount(results: xr.Dataset, ax: Axes | None = None) -> Array:
     for family, rows in by_family(results):
         if rows.log_evidence.isnull().all():
             continue
-        look = _look(family)
+        look = style.line(family)
         standing = rows.log_bayes_factor.max("model").mean("seed").values / amounts
         right.plot(amounts, standing, **look)
         if len(set(rows.complexity.values)) > 2:

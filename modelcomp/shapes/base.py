@@ -23,7 +23,12 @@ MIN_VISIBLE = 4
 
 def as_normalised(points: ArrayLike) -> Array:
     """Outlines (n, D) or (D,), complex, in any frame and direction, as normalised (n, D)."""
-    z = np.atleast_2d(points)
+    try:
+        z = np.atleast_2d(points)
+    except ValueError:
+        raise InputError(
+            "Outlines must have equally many points. `Outlines.from_polygons` resamples them."
+        ) from None
     if z.ndim != 2 or not np.iscomplexobj(z) or not len(z):
         raise InputError(
             "Outlines must be a complex array (outlines, points), such as `outlines.points`, "
@@ -43,6 +48,12 @@ def as_normalised(points: ArrayLike) -> Array:
     z[backwards] = geometry.reverse(z[backwards])
     geometry.require_frames(z)
     return geometry.normalise(z)
+
+
+def require_switch(name: str, value: object) -> None:
+    """Refuse a setting that is neither true nor false."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is true or false, not {value!r}.")
 
 
 def outline_evidence(

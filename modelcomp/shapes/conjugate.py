@@ -9,15 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelcomp.core.arrays import Array
-from modelcomp.core.errors import InputError
+from modelcomp.core.errors import Inapplicable
 from modelcomp.shapes import geometry, priors
-from modelcomp.shapes.base import ShapeFit, ShapeModel, outline_evidence
+from modelcomp.shapes.base import ShapeFit, ShapeModel, outline_evidence, require_switch
 from modelcomp.shapes.gaussian import GaussianFit, LinearFit, draw_student, log_student, squared
 
 
 @dataclass(frozen=True)
 class _LectureModel(ShapeModel):
     maximum_likelihood: bool = False
+
+    def __post_init__(self) -> None:
+        require_switch("maximum_likelihood", self.maximum_likelihood)
 
     @property
     def name(self) -> str:
@@ -26,7 +29,7 @@ class _LectureModel(ShapeModel):
     def _coefficients(self, points: Array) -> Array:
         w = geometry.to_coefficients(points)
         if self.maximum_likelihood and squared(w).mean() < priors.FLOOR:
-            raise InputError("The outlines are all circles, so the likelihood has no maximum.")
+            raise Inapplicable("The outlines are all circles, so the likelihood has no maximum.")
         return w
 
 

@@ -55,18 +55,18 @@ class GaussianFilling(Filling):
     freedom: float
 
     @cached_property
-    def _spread(self) -> Array:
+    def _radius(self) -> Array:
         diagonals = np.diagonal(self.covariances, axis1=1, axis2=2).real
-        return diagonals[self.which] * self.scale[:, None]
+        return np.sqrt(diagonals)[self.which] * np.sqrt(self.scale)[:, None]
 
     @property
     def variance(self) -> Array:
-        return self._spread / (1 - 2 / self.freedom)
+        return self._radius**2 / (1 - 2 / self.freedom)
 
     def covers(self, truth: Array, level: float) -> Array:
         reach, a = -math.log1p(-level), self.freedom / 2
         reach = reach if math.isinf(a) else a * math.expm1(reach / a)
-        return squared(truth - self.mean) <= reach * self._spread
+        return np.abs(truth - self.mean) <= math.sqrt(reach) * self._radius
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         roots = np.linalg.cholesky(self.covariances)[self.which]
@@ -165,7 +165,7 @@ class GaussianFit(LinearFit):
         turn = geometry.circle(self.size).conj()[order][:, None, :] / self.size
         gains = np.concatenate([gains, turn[..., :count] + turn[..., count:] @ gains], axis=1)
         result = _multiply(visible, gains, runs)
-        mean, scale = result[:, :width], squared(result[:, width])
+        mean, scale = result[:, :width].copy(), squared(result[:, width])
         which = np.empty(len(visible), int)
         for number, cases in enumerate(runs):
             which[cases] = number
@@ -182,8 +182,10 @@ class GaussianFit(LinearFit):
         if self.stationary:
             rolled = np.all((indices - indices[0]) % self.size == np.arange(self.size))
             points = values if rolled else values[:, np.argsort(indices)]
-            return squared(geometry.to_coefficients(points)) @ (1 / self.covariance)
-        return squared(values @ self._whitener[:, indices].T).sum(axis=1)
+            parts = geometry.to_coefficients(np.ascontiguousarray(points)).view(float)
+            return np.square(parts, out=parts) @ np.repeat(1 / self.covariance, 2)
+        parts = (values @ self._whitener[:, indices].T).view(float)
+        return np.einsum("ij,ij->i", parts, parts)
 
     def log_density_of(self, points: Array) -> Array:
         misfit = self._misfit(points, np.arange(self.size))

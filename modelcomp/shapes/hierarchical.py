@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.special import digamma
 
 from modelcomp.core.arrays import Array
 from modelcomp.shapes import geometry, priors
-from modelcomp.shapes.base import ShapeFit, ShapeModel
+from modelcomp.shapes.base import ShapeFit, ShapeModel, require_switch
 from modelcomp.shapes.conjugate import log_wishart_marginal
 from modelcomp.shapes.gaussian import GaussianFit, log_student, squared
 from modelcomp.shapes.laplace import integrate_spectrum
@@ -23,7 +24,7 @@ class HeavyTailed(ShapeModel):
     """wₖ ~ CN(0, vₖ / τ), where each outline has its own τ ~ Gamma(ν/2, rate ν/2).
 
     Smooth outlines then get tight regions and jagged ones wide regions. Each τ is integrated
-    out exactly; the spectrum and log ν ~ N(log 8, 1.5²) by Laplace's method.
+    out exactly; the spectrum and log(ν − 1) ~ N(log 8, 1.5²) by Laplace's method.
     """
 
     family = "heavy_tailed"
@@ -33,7 +34,7 @@ class HeavyTailed(ShapeModel):
         energy, (count, size) = squared(w), w.shape
 
         def likelihood(u: Array, others: Array) -> tuple[float, Array, Array]:
-            a = math.exp(others[0]) / 2
+            a = (1 + math.exp(others[0])) / 2
             parts = energy * np.exp(-u)
             misfit = parts.sum(axis=1)
             shares = parts / (a + misfit)[:, None]
@@ -42,10 +43,10 @@ class HeavyTailed(ShapeModel):
             by_a = digamma(a + size) - digamma(a) - np.log1p(misfit / a)
             by_a += (misfit - size) / (a + misfit)
             hessian = (a + size) * (shares.T @ shares) - np.diag(taken)
-            return value, np.append(taken - count, a * by_a.sum()), hessian
+            return value, np.append(taken - count, (a - 0.5) * by_a.sum()), hessian
 
         mode = integrate_spectrum(points, likelihood, _first_guess(w), np.log([8]), np.array([1.5]))
-        freedom = float(mode.others[0])
+        freedom = 1 + float(mode.others[0])
         learned = {"degrees_of_freedom": freedom}
         return GaussianFit(size + 2, mode.evidence, mode.spectrum, None, freedom, learned)
 
@@ -55,12 +56,15 @@ class Shrunk(ShapeModel):
     """A full covariance shrunk toward a stationary one: Σ ~ InverseWishart(P + s, s diag(v)).
 
     The strength s counts prior outlines. With `learn_mean`, the mean shape is m ~ CN(0, Σ / κ).
-    Σ and m are integrated out exactly; v, log s ~ N(log 100, 3²) and log κ ~ N(0, 3²) by
-    Laplace's method.
+    Σ and m are integrated out exactly; v, log(s − 1) ~ N(log 100, 3²) and log κ ~ N(0, 3²) by
+    Laplace's method. Without the bound on s, repeated outlines would drive it to zero.
     """
 
     learn_mean: bool = True
     family = "shrunk"
+
+    def __post_init__(self) -> None:
+        require_switch("learn_mean", self.learn_mean)
 
     @property
     def name(self) -> str:
@@ -74,24 +78,28 @@ class Shrunk(ShapeModel):
         w = geometry.to_coefficients(points)
         count, size = w.shape
         average = w.mean(axis=0) * self.learn_mean
-        scatter = (w - average).T @ (w - average).conj()
-        between = count * np.outer(average, average.conj())
+        # The scatter is kept as a square root: copies among the outlines make it near singular.
+        within = np.linalg.qr((w - average).conj(), mode="r")
+        between = math.sqrt(count) * average.conj()
 
         def likelihood(u: Array, others: Array) -> tuple[float, Array, Array]:
-            strength = math.exp(others[0])
+            strength = 1 + math.exp(others[0])
             kept = 1 / (1 + count * math.exp(-others[-1])) if self.learn_mean else 1.0
             scale, freedom = strength * np.exp(u), size + strength
             root = np.sqrt(scale)
-            total = np.eye(size) + (scatter + kept * between) / np.outer(root, root)
-            inverse, log_gain = np.linalg.inv(total), np.linalg.slogdet(total).logabsdet
+            rows = np.vstack([within / root, math.sqrt(kept) * between / root, np.eye(size)])
+            factor = np.linalg.qr(rows, mode="r")
+            log_gain = np.log(squared(factor.diagonal())).sum()
+            whitener = solve_triangular(factor, np.eye(size), check_finite=False)
+            inverse = whitener @ whitener.conj().T
             value = log_wishart_marginal(scale, log_gain + np.log(scale).sum(), count, strength)
             diagonal = inverse.diagonal().real
             by_u = freedom - (freedom + count) * diagonal
             orders = freedom - np.arange(size)
             by_freedom = (digamma(orders + count) - digamma(orders)).sum() - log_gain
-            gradient = np.append(by_u, by_u.sum() + strength * by_freedom)
+            gradient = np.append(by_u, (strength - 1) * (by_u.sum() / strength + by_freedom))
             if self.learn_mean:
-                misfit = count * np.vdot(average / root, inverse @ (average / root)).real
+                misfit = squared(between / root @ whitener).sum()
                 by_mean = (1 - kept) * (size - (freedom + count) * kept * misfit)
                 gradient = np.append(gradient, by_mean)
             hessian = (freedom + count) * (squared(inverse) - np.diag(diagonal))
@@ -99,10 +107,11 @@ class Shrunk(ShapeModel):
 
         centres = np.log([100, 1][: 1 + self.learn_mean])
         mode = integrate_spectrum(points, likelihood, _first_guess(w), centres, 0 * centres + 3)
-        strength = float(mode.others[0])
+        strength = 1 + float(mode.others[0])
         mean_weight = mode.others[1] if self.learn_mean else math.inf
         trust = count / (count + mean_weight)
-        total = np.diag(strength * mode.spectrum) + scatter + (1 - trust) * between
+        rows = np.vstack([within, math.sqrt(1 - trust) * between])
+        total = np.diag(strength * mode.spectrum) + rows.conj().T @ rows
         shape = strength + count + 1
         return GaussianFit(
             size + 2,

@@ -79,8 +79,10 @@ def integrate_spectrum(
         x, (value, gradient, hessian) = x + step, trial
     log_determinant = np.linalg.slogdet(-hessian).logabsdet + np.log(np.abs(bends)).sum()
     # Each variance has a posterior close to an inverse gamma, for which Laplace's method is
-    # Stirling's formula. Its next term is added, and also serves as the error.
+    # Stirling's formula. Its next term is added. The error is that term, and half a nat for each
+    # other hyperparameter, which is what importance sampling finds on small problems.
     stirling = (1 / (-12 * hessian.diagonal())).sum()
     log_value = value + (len(x) * LOG_2PI - log_determinant) / 2 + stirling
-    evidence = outline_evidence(points, log_value, "laplace", stirling + 0.5, converged)
+    error = stirling + 0.5 * len(centres)
+    evidence = outline_evidence(points, log_value, "laplace", error, converged)
     return Mode(np.exp(x[:size]), np.exp(x[size:]), evidence)

@@ -61,9 +61,13 @@ class LowRank(ShapeModel):
             - size * math.log(count + 1)  # the mean
         )
         evidence = outline_evidence(points, log_value, "laplace", rank)
-        covariance = directions * (spectrum * (count + 2) / (count + 1)) @ directions.conj().T
+        # A new outline strays further than the training ones, from the mean and from each
+        # direction before the j-th, because they were all fitted.
+        earlier = np.minimum(np.arange(size), rank)
+        spectrum *= (count + 2) / (count + 1 - earlier)
+        covariance = directions * spectrum @ directions.conj().T
         learned = {"fitted_rank": rank, "noise_rms": math.sqrt(variances[-1])}
-        return GaussianFit(size + 2, evidence, covariance, mean, learned=learned)
+        return GaussianFit(size + 2, evidence, covariance, mean, 2 * (count + 1 - rank), learned)
 
 
 def _log_direction_factors(energy: Array, variances: Array, rank: int) -> Array:

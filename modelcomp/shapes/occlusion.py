@@ -20,7 +20,10 @@ from modelcomp.shapes.completion import Filling, Gaps
 from modelcomp.shapes.gaussian import squared
 
 LEVELS = (0.5, 0.9)
-_BATCH_VALUES = 3_000_000  # complex numbers that a batch holds
+_BATCH_VALUES = 200_000  # complex numbers in a batch, which then works within the cache
+_KEPT = 24
+
+Batch = tuple[Array, Gaps, Array]  # the outline of each case, what is shown, and the truth
 
 
 def gap_width(fraction: float, size: int) -> int:
@@ -104,7 +107,7 @@ class Occlusion:
                 rows += [hits.mean(axis=1) for hits in inside if hits is not None]
             sums[: len(rows)] += [np.bincount(outline, row, count) for row in rows]
             sums[len(rows) :] = np.nan
-        sums /= len(self._places)
+        sums /= self._places.shape[1]
         sums[:2] /= squared(self._frames[1][:, 0])
         return Score(sums[0], sums[1], sums[2:].T)
 
@@ -113,30 +116,32 @@ class Occlusion:
 
         Returns the filling, and the case in it of each outline.
         """
-        told = self.renumbered(points, np.arange(points.shape[1]))[np.arange(len(points)), places]
+        told = self.renumbered(points, places[:, None])[:, 0]
         order = np.argsort(told)
         windows = _windows(points, points.shape[1] - self.width)
         gaps = Gaps(windows[order, places[order] + self.width], told[order], self.width)
         return fit.fill_gaps(gaps), np.argsort(order)
 
     def renumbered(self, points: Array, places: Array) -> Array:
-        """The index that a model is told for the first hidden point: (n, places)."""
+        """The index that a model is told for each gap that starts at `places`, (n, gaps)."""
         if self.template is None:
-            return np.broadcast_to(places, (len(points), len(places)))
+            return places
         size = points.shape[1]
         seen = size - self.width
         # Row s is what would be visible of the template if the gap started at its point s.
         candidates = _windows(self.template[None], seen)[0, self.width : self.width + size]
         candidates = candidates - candidates.mean(axis=1, keepdims=True)
         candidates = (candidates / np.linalg.norm(candidates, axis=1, keepdims=True)).conj().T
-        windows = _windows(points, seen)
+        pairs = zip(_windows(points, seen), places + self.width, strict=True)
         return np.array(
-            [squared(rows[places + self.width] @ candidates).argmax(axis=1) for rows in windows]
+            [np.abs(rows[starts] @ candidates).argmax(axis=1) for rows, starts in pairs]
         )
 
-    @property
+    @cached_property
     def _places(self) -> Array:
-        return np.arange(0, self.points.shape[1], self.stride)
+        """Staggered between outlines, so that a stride favours no index: (n, gaps)."""
+        count, size = self.points.shape
+        return (np.arange(count)[:, None] + np.arange(0, size, self.stride)) % size
 
     @cached_property
     def _frames(self) -> tuple[Array, Array]:
@@ -148,26 +153,28 @@ class Occlusion:
         """The outline, the true place and the place told of every gap, in order of the last."""
         told = self.renumbered(self.points, self._places).ravel()
         order = np.argsort(told, kind="stable")
-        outline, place = np.divmod(order, len(self._places))
-        return outline, place * self.stride, told[order]
+        return order // self._places.shape[1], self._places.ravel()[order], told[order]
 
-    def _batches(self) -> Iterator[tuple[Array, Gaps, Array]]:
-        total, step = len(self._cases[0]), _BATCH_VALUES // self.points.shape[1]
-        # Memory stays flat: only the first batch is kept from one model to the next.
-        yield self._first_batch
-        for start in range(step, total, step):
-            yield self._batch(slice(start, start + step))
+    def _batches(self) -> Iterator[Batch]:
+        yield from self._kept
+        yield from map(self._batch, self._slices[_KEPT:])
 
     @cached_property
-    def _first_batch(self) -> tuple[Array, Gaps, Array]:
-        return self._batch(slice(_BATCH_VALUES // self.points.shape[1]))
+    def _slices(self) -> list[slice]:
+        step = _BATCH_VALUES // self.points.shape[1]
+        return [slice(start, start + step) for start in range(0, len(self._cases[0]), step)]
+
+    @cached_property
+    def _kept(self) -> list[Batch]:
+        """The batches that are kept from one model to the next: few, so that memory stays flat."""
+        return [self._batch(cases) for cases in self._slices[:_KEPT]]
 
     @cached_property
     def _laps(self) -> Array:
         centres, scales = self._frames
         return _windows(centres + scales * self.points, self.points.shape[1])
 
-    def _batch(self, cases: slice) -> tuple[Array, Gaps, Array]:
+    def _batch(self, cases: slice) -> Batch:
         outline, place, told = (values[cases] for values in self._cases)
         visible = self._laps[..., self.width :][outline, place]
         truth = self._laps[..., : self.width][outline, place]
@@ -181,18 +188,12 @@ def _windows(points: Array, length: int) -> Array:
 
 def _squared_nearest(truth: Array, estimate: Array) -> Array:
     """The symmetric mean squared distance from each point to the other set: (cases, h) twice."""
-    result = np.empty(len(truth))
-    # Single precision about the start of the gap, in blocks that stay in the cache.
-    for start in range(0, len(truth), 2048):
-        cases = slice(start, start + 2048)
-        (x, y), (u, v) = (
-            np.array([offsets.real, offsets.imag], np.float32, order="C")
-            for offsets in ((arc[cases] - truth[cases, :1]).T for arc in (truth, estimate))
-        )
-        from_truth, from_estimate = np.zeros(x.shape[1]), np.full(u.shape, np.inf, np.float32)
-        for point in range(len(x)):
-            distances = (u - x[point]) ** 2 + (v - y[point]) ** 2
-            from_truth += distances.min(axis=0)
-            np.minimum(from_estimate, distances, out=from_estimate)
-        result[cases] = (from_truth + from_estimate.sum(axis=0)) / (2 * len(x))
-    return result
+    # Single precision about the start of the gap, with the cases along the fast axis.
+    arcs = (np.stack([truth, estimate]) - truth[:, :1]).astype(np.complex64).mT
+    (x, u), (y, v) = np.ascontiguousarray(arcs.real), np.ascontiguousarray(arcs.imag)
+    from_truth, from_estimate = np.zeros(len(truth)), np.full(u.shape, np.inf, np.float32)
+    for point in range(len(x)):
+        distances = (u - x[point]) ** 2 + (v - y[point]) ** 2
+        from_truth += distances.min(axis=0)
+        np.minimum(from_estimate, distances, out=from_estimate)
+    return (from_truth + from_estimate.sum(axis=0)) / (2 * len(x))

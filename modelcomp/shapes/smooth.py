@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from modelcomp.core.arrays import Array, log_sum_exp
 from modelcomp.core.errors import require_count, require_positive
@@ -21,7 +22,7 @@ from modelcomp.shapes.base import ShapeFit, ShapeModel, outline_evidence
 from modelcomp.shapes.gaussian import GaussianFit, draw_student, log_student, squared
 
 RATIO_SPREAD = 10.0
-REACH = 8  # prior standard deviations that an integral covers
+REACH = 9  # prior standard deviations that an integral covers
 MAX_TERMS = 1024
 
 
@@ -40,9 +41,11 @@ class SmoothFit(GaussianFit):
 
     def log_density_of(self, points: Array) -> Array:
         w = geometry.to_coefficients(points)
-        misfit = squared(w if self.directions is None else w @ self.directions.conj())
-        terms = log_student(misfit @ (1 / self.scales.T), self.size - 2, self.node_freedom)
-        return log_sum_exp(terms + self.log_weights - np.log(self.scales).sum(axis=1))
+        energy = squared(w if self.directions is None else w @ self.directions.conj())
+        inverse, offsets = 1 / self.scales.T, self.log_weights - np.log(self.scales).sum(axis=1)
+        blocks = np.array_split(energy, len(w) * len(offsets) // 100_000 + 1)
+        terms = (log_student(b @ inverse, self.size - 2, self.node_freedom) for b in blocks)
+        return np.concatenate([log_sum_exp(block + offsets) for block in terms])
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         nodes = rng.choice(len(self.scales), count, p=np.exp(self.log_weights))
@@ -104,18 +107,25 @@ def _fit_power(points: Array, power: Array, energy: Array, directions: Array | N
 
 
 def _fit_powers(
-    points: Array, power_at: Callable[[Array], Array], name: str, centre: float, spread: float
+    points: Array, power_at: Callable[[Array], Array], name: str, low: float, high: float
 ) -> SmoothFit:
-    """A stationary model whose power (..., P) depends on one more number, with a normal log."""
+    """A stationary model whose power (..., P) depends on one more number.
+
+    Its logarithm is uniform from `low` to `high`. The integral runs over the probit of that,
+    where the integrand vanishes at both ends even if the data press against a bound.
+    """
     count, energy = len(points), _energy(points)
     inner: list[Integral] = []
 
-    def marginal(u: Array) -> Array:
-        inner[:] = [_over_ratio(_spectrum(power_at(np.exp(u)[:, None]), energy, count))]
-        return inner[0].log_value + priors.log_normal(u, centre, spread)
+    def value_at(u: Array) -> Array:
+        return low * (high / low) ** ndtr(u)
 
-    outer = integrate(marginal, np.array(centre - 5 * spread), np.array(centre + 5 * spread), 1e-3)
-    weights, values = np.exp(outer.log_weights), np.exp(outer.nodes)
+    def marginal(u: Array) -> Array:
+        inner[:] = [_over_ratio(_spectrum(power_at(value_at(u)[:, None]), energy, count))]
+        return inner[0].log_value + priors.log_normal(u, 0, 1)
+
+    outer = integrate(marginal, np.array(-REACH), np.array(REACH), 1e-3)
+    weights, values = np.exp(outer.log_weights), value_at(outer.nodes)
     evidence = _evidence(points, outer, weights @ inner[0].error)
     nodes = inner[0].nodes, inner[0].log_weights + outer.log_weights[:, None]
     learned = {name: float(weights @ values)}
@@ -215,20 +225,20 @@ class FourierBasis(AngleRegression):
 
 @dataclass(frozen=True)
 class DecayingFourier(FourierBasis):
-    """As `FourierBasis`, with weight variances ∝ |k|^−decay, and log decay ~ N(log 3, 0.5²)."""
+    """As `FourierBasis`, with weight variances ∝ |k|^−decay, and decay log-uniform on [½, 10]."""
 
     family = "fourier_decay"
 
     def learn(self, points: Array) -> ShapeFit:
         k = np.abs(geometry.frequencies(points.shape[1]))
-        return _fit_powers(points, lambda d: (k <= self.terms) * k**-d, "decay", np.log(3), 0.5)
+        return _fit_powers(points, lambda d: (k <= self.terms) * k**-d, "decay", 0.5, 10)
 
 
 @dataclass(frozen=True)
 class Matern(ShapeModel):
     """A periodic Matérn process of `smoothness` ν, seen at the D points.
 
-    Its spectrum is (2ν / ℓ² + k²)^−(ν + ½), with the length ℓ in radians and log ℓ ~ N(0, 1.5²).
+    Its spectrum is (2ν / ℓ² + k²)^−(ν + ½), with ℓ log-uniform on [0.02, 20] radians.
     Frequencies up to two turns of the spectrum away are aliased on to the D that can be seen.
     """
 
@@ -254,4 +264,4 @@ class Matern(ShapeModel):
             knee = 2 * nu / length**2
             return (((knee + 1) / (knee + k**2)) ** (nu + 0.5)).sum(axis=0)
 
-        return _fit_powers(points, power_at, "length", 0.0, 1.5)
+        return _fit_powers(points, power_at, "length", 0.02, 20)
