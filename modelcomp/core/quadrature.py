@@ -28,20 +28,22 @@ def _grid(low: Array, high: Array, count: int) -> Array:
     return low[..., None] + (high - low)[..., None] * (np.arange(count) / (count - 1))
 
 
-def _support(nodes: Array, values: Array, depth: float) -> tuple[Array, Array]:
-    """The range that holds everything within `depth` of the peak.
+def _support(nodes: Array, values: Array) -> tuple[Array, Array, float]:
+    """The range that holds all but a negligible part, and the sharpest bend of a peak within it.
 
-    A narrow peak can hide between nodes, so each local maximum is credited with its curvature.
+    A narrow peak can hide between nodes, so each local maximum is credited with its bend.
     """
-    hope = values.copy()
-    left, middle, right = values[..., :-2], values[..., 1:-1], values[..., 2:]
-    hope[..., 1:-1] += np.where((middle >= left) & (middle >= right), 2 * middle - left - right, 0)
-    kept = hope >= values.max(axis=-1, keepdims=True) - depth
+    middle = values[..., 1:-1]
+    rise, fall = middle - values[..., :-2], middle - values[..., 2:]
+    bend = np.zeros(values.shape)
+    np.add(rise, fall, out=bend[..., 1:-1], where=np.minimum(rise, fall) >= 0)
+    kept = values + bend >= values.max(axis=-1, keepdims=True) - NEGLIGIBLE
     last = nodes.shape[-1] - 1
     start, step = nodes[..., 0], nodes[..., 1] - nodes[..., 0]
     return (
         start + step * np.maximum(kept.argmax(axis=-1) - 1, 0),
         start + step * np.minimum(last + 1 - kept[..., ::-1].argmax(axis=-1), last),
+        bend.max(initial=0, where=kept),
     )
 
 
@@ -54,22 +56,21 @@ def integrate(function: LogFunction, low: Array, high: Array, tolerance: float =
     """
     count = _NODES
     nodes = _grid(np.asarray(low, float), np.asarray(high, float), count)
-    values = function(nodes)
+    low, high, _ = _support(nodes, function(nodes))
     for attempt in range(16):
-        low, high = _support(nodes, values, NEGLIGIBLE)
         if not attempt or np.all(high - low > (nodes[..., -1] - nodes[..., 0]) / 2):
             count = 2 * count - 1
-        nodes = _grid(low, high, count)
+        nodes, log_step = _grid(low, high, count), np.log((high - low) / (count - 1))
         values = function(nodes)
         top = values.max(axis=-1, keepdims=True)
         heights = np.exp(values - top)
         total = heights.sum(axis=-1)
         error = np.abs(2 * heights[..., ::2].sum(axis=-1) / total - 1)
-        # A peak midway between two nodes fools the error, so it must also span several.
-        if np.all((error < tolerance) & (total > 2.5)) or count > 4096:
+        low, high, bend = _support(nodes, values)
+        # A peak that the nodes do not resolve can fool the error.
+        if (bend < 1 and error.max(initial=0) < tolerance) or count > 4096:
             break
     log_total = np.log(total) + top[..., 0]
-    log_step = np.log((high - low) / (count - 1))
     return Integral(log_total + log_step, error, nodes, values - log_total[..., None])
 
 

@@ -11,7 +11,7 @@ from modelcomp.core.arrays import Array
 from modelcomp.core.errors import InputError
 from modelcomp.io import cells
 from modelcomp.io.tables import Table, read_table
-from modelcomp.regression.observations import Domain, Observations, observe
+from modelcomp.regression.observations import Domain, Observations, observe, require_variation
 
 
 def observations_from(table: Table, data: Mapping[str, Any]) -> tuple[Observations, str]:
@@ -43,6 +43,7 @@ def observations_from(table: Table, data: Mapping[str, Any]) -> tuple[Observatio
     if len(sigma) not in (0, 1, len(y)):
         raise InputError(f"data.sigma names {len(sigma)} columns, for {len(y)} in data.y.")
     observed = observe(frame[x], frame[y if len(y) > 1 else y[0]], frame[sigma] if sigma else None)
+    require_variation(observed.domain.constant)
     roles = f"{', '.join(y)} against {', '.join(x)}"
     return observed, f"{columns.description}; fitting {roles}"
 

@@ -83,7 +83,7 @@ def to_arviz(tree: xr.DataTree) -> Any:
 
 
 def elpd_data(fit: "CurveFit") -> Any:
-    """The fit's own leave-one-out densities. No importance sampling was used, so k is NaN."""
+    """The fit's own leave-one-out densities. No importance sampling was used, so there is no k."""
     import arviz as az
 
     held = fit.loo()
@@ -95,7 +95,6 @@ def elpd_data(fit: "CurveFit") -> Any:
         "n_samples": 1,
         "n_data_points": len(data),
         "warning": False,
-        "pareto_k": pointwise * np.nan,
         "scale": "log",
         "good_k": 0.7,
     }
@@ -105,4 +104,11 @@ def elpd_data(fit: "CurveFit") -> Any:
         return az.ELPDData(list(values.values()), list(values))
     from arviz_stats.utils import ELPDDataLOO
 
-    return ELPDDataLOO(kind="loo", elpd=held.elpd, p=within - held.elpd, elpd_i=pointwise, **shared)
+    return ELPDDataLOO(
+        kind="loo",
+        elpd=held.elpd,
+        p=within - held.elpd,
+        elpd_i=pointwise,
+        pareto_k=pointwise * np.nan,
+        **shared,
+    )

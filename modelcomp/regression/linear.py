@@ -14,7 +14,7 @@ from modelcomp.core.evidence import Evidence, Method
 from modelcomp.regression.basis import as_basis
 from modelcomp.regression.fit import CurveFit, CurveModel, JointFit
 from modelcomp.regression.linear_fit import RegressionFit
-from modelcomp.regression.observations import Observations
+from modelcomp.regression.observations import Observations, require_variation
 from modelcomp.regression.periods import integrate_period, open_periods
 from modelcomp.regression.priors import Hierarchical, Prior
 from modelcomp.regression.reduction import Reducer
@@ -79,6 +79,8 @@ class Regression(CurveModel):
     def require_fit(self, data: Observations) -> None:
         """Refuse, before any work, what cannot be fitted to these data."""
         self.basis.require_size(data.domain)
+        if data.domain.constant and self.basis.constant:
+            require_variation(data.domain.constant)
         if len(data) < 2 and self.prior.method != "exact":
             raise InputError(
                 "One point cannot set both the noise and the weights' scale. "

@@ -24,6 +24,7 @@ class Domain(ReadOnly):
     high: Array
     dates: tuple[bool, ...]
     example: Array  # one row of x, at which a user's function is known to be defined
+    constant: tuple[str, ...] = ()  # inputs that do not vary, whose range is nominal
 
     @property
     def span(self) -> Array:
@@ -129,12 +130,13 @@ def observe(x: Any, y: Any = None, sigma: Any = None) -> Observations:
     if not len(inputs):
         raise InputError(f"There are no complete rows, of {given:,} given.")
     low, high = inputs.min(axis=0), inputs.max(axis=0)
-    if len(inputs) == 1:
-        low, high = low - 0.5, high + 0.5
-    else:
-        _require_variation(names, high - low)
-        _require_variation(outputs, targets.max(axis=0) - targets.min(axis=0))
-    domain = Domain(names, low, high, dates, inputs[0])
+    constant = _constant(names, high - low) if len(inputs) > 1 else ()
+    if len(inputs) > 1:
+        # One input among several may be constant: a design matrix has its column of ones.
+        require_variation(constant if len(constant) == len(names) else ())
+        require_variation(_constant(outputs, targets.max(axis=0) - targets.min(axis=0)))
+    room = (high - low < 1 / MAX_MAGNITUDE) * np.maximum(0.5, np.abs(low) * 1e-9)
+    domain = Domain(names, low - room, high + room, dates, inputs[0], constant)
     return Observations(inputs, targets, bars, domain, outputs, np.ndim(y) < 2, given - len(inputs))
 
 
@@ -222,7 +224,12 @@ def _error_bars(sigma: Any, shape: tuple[int, ...]) -> Array:
     return np.broadcast_to(bars, shape)
 
 
-def _require_variation(names: Sequence[str], spans: Array) -> None:
-    for name, span in zip(names, spans.tolist(), strict=True):
-        if span < 1 / MAX_MAGNITUDE:
-            raise InputError(f"{name} does not vary, so there is no curve to fit.")
+def _constant(names: Sequence[str], spans: Array) -> tuple[str, ...]:
+    pairs = zip(names, spans.tolist(), strict=True)
+    return tuple(name for name, span in pairs if span < 1 / MAX_MAGNITUDE)
+
+
+def require_variation(constant: Sequence[str]) -> None:
+    """Refuse the columns that are named as constant."""
+    if constant:
+        raise InputError(f"{constant[0]} does not vary, so there is no curve to fit.")
