@@ -16,7 +16,8 @@ from modelcomp.io import cells
 from modelcomp.io.files import require_within
 from modelcomp.io.layout import Layout, find_layout, is_comment, split, too_many_cells
 
-_SAMPLE_LINES = 120
+_SAMPLE_LINES, _SAMPLE_LETTERS = 120, 100_000
+_QUOTED = re.compile(r'(?<![^,;|\t\n])"(?:[^"]|"")*+"(?![^,;|\t\n])')
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum(me)?|gesamt|mean|average|median|std|sd|stdev|min|max|count):?", re.I
@@ -42,6 +43,7 @@ def parse(text: str, separator: str | None, decimal: str | None, header: int | N
         raise InputError("This is not a text file. If it is, set data.encoding.")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = _unwrapped(text)
     try:
         return _parse(text, separator, decimal, header)
     except InputError:
@@ -49,6 +51,16 @@ def parse(text: str, separator: str | None, decimal: str | None, header: int | N
         if separator not in (None, " ") or (tabbed := _aligned_to_tabs(text)) is None:
             raise
     return _parse(tabbed, "\t", decimal, header)
+
+
+def _unwrapped(text: str) -> str:
+    """The first rows on one line each. Line breaks in quoted cells move to the end of their row."""
+    head = text[:_SAMPLE_LETTERS]
+    marked = _QUOTED.sub(lambda cell: cell[0].replace("\n", "\0"), head) if '"' in head else head
+    if marked == head:
+        return text
+    lines = (marked + text[len(head) :]).split("\n", head.count("\n") + 1)
+    return "\n".join(line.replace("\0", " ") + "\n" * line.count("\0") for line in lines)
 
 
 def _parse(text: str, separator: str | None, decimal: str | None, header: int | None) -> Parsed:

@@ -45,6 +45,7 @@ def parsing(kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200] or type(error).__name__
+        cause = f"it lacks {cause}" if isinstance(error, KeyError) else cause
         raise InputError(f"This cannot be read as {kind} ({cause}).") from error
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
@@ -65,7 +66,7 @@ def described_outlines(data: Mapping[str, Any]) -> tuple[Outlines, str]:
     count, size = outlines.points.shape
     summary = f"{count:,} outline{'s' if count > 1 else ''} of {size} points"
     for noun, values in (("classes", outlines.labels), ("groups", outlines.groups)):
-        summary += "" if values is None else f", {len(set(values)):,} {noun}"
+        summary += "" if values is None else f", {len(set(values) - {UNLABELLED}):,} {noun}"
     source = path.resolve().name if "path" in given else "The shipped animals"
     return outlines, f"{source}: {'; '.join([summary, *notes])}"
 
@@ -200,19 +201,17 @@ def _curves(path: Path, options: Options, left_out: Counter[str]) -> Iterator[Cu
 
 def _tagged(curve: Curve, folder: str, options: Options) -> Curve:
     """The curve with what its folder and the settings say of its label, group and axes."""
-    label, group = curve.label or folder or None, curve.group
+    label, group = curve.label or folder, curve.group
+    if options.label_pattern is not None:
+        label = _matched(curve.name, options.label_pattern, "data.label_pattern")
+    # macOS stores an accent apart from its letter, which would make one class two.
+    label = unicodedata.normalize("NFC", label).strip()
     if options.group_pattern is not None:
-        try:
-            found = re.search(str(options.group_pattern), curve.name)
-        except re.error as error:
-            raise InputError(f"data.group_pattern is no regular expression: {error}.") from error
-        if not found:
-            raise InputError(f"The name '{curve.name}' does not match data.group_pattern.")
-        group = found[1 if found.lastindex else 0]
+        group = _matched(curve.name, options.group_pattern, "data.group_pattern")
     elif options.group == "file" and group is None:
         group = PurePath(folder, curve.image or curve.source.name).as_posix()
     elif options.group == "label":
-        group = label
+        group = label or None
     if options.group is not None and group is None:
         raise InputError(
             f"Outline '{curve.name}' has no '{options.group}' to group it by. "
@@ -220,4 +219,15 @@ def _tagged(curve: Curve, folder: str, options: Options) -> Curve:
         )
     y_down = curve.y_down if options.y_axis is None else options.y_axis == "down"
     name = f"{folder}/{curve.name}" if folder else curve.name
-    return replace(curve, name=name, label=label, group=group, y_down=y_down)
+    return replace(curve, name=name, label=label or None, group=group, y_down=y_down)
+
+
+def _matched(name: str, pattern: str, setting: str) -> str:
+    """What `pattern` finds in `name`: its first group, or the whole match if it has none."""
+    try:
+        found = re.search(str(pattern), name)
+    except re.error as error:
+        raise InputError(f"{setting} is no regular expression: {error}.") from error
+    if not found:
+        raise InputError(f"The name '{name}' does not match {setting}.")
+    return found[1 if found.lastindex else 0] or ""

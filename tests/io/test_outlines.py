@@ -80,6 +80,23 @@ def test_an_id_may_start_again_in_each_class_but_not_within_one(write):
         read_outlines(path)
 
 
+def test_slips_in_a_long_table_are_never_silent(write, caplog):
+    table = long_table()
+    table.loc[3, "X"] = np.nan
+    read_outlines(write("t.csv", table.to_csv(index=False)))
+    assert "left out: points with a missing coordinate" in caplog.text
+    table.loc[40, "Label"] = "B"
+    with pytest.raises(InputError, match="Line 42 is labelled 'B', unlike"):
+        read_outlines(write("t.csv", table.to_csv(index=False)))
+
+
+def test_labels_from_names_are_one_class_however_accents_are_stored(tmp_path):
+    for name in ("\u00e9rable-1", "e\u0301rable-2", "oak-1"):
+        (tmp_path / f"{name}.txt").write_text(rows(PENTAGON))
+    labels = read_outlines(tmp_path, label_pattern="(.*)-").labels
+    assert sorted(labels) == ["oak", "\u00e9rable", "\u00e9rable"]
+
+
 def test_an_id_column_of_another_name_is_asked_for(write):
     path = write("t.csv", long_table().rename(columns={"ID": "leaf"}).to_csv(index=False))
     with pytest.raises(InputError, match=r"'leaf'.*data\.id"):

@@ -65,6 +65,7 @@ SAME = {
     "footnote": CLEAN + "\nSource: our own notes\n",
     "R row names": '"x" "y"\n"1" 0.5 1200.5\n"2" 1.5 -3\n"3" 2.25 0.125\n"4" 4 7\n',
     "commas in text": "who;x;y\n" + "".join(f"Ray, A, B;{row}\n" for row in GERMAN.split()[1:]),
+    "line breaks in cells": 'x,y,"a\nnote"\n' + BODY.replace("\n", ',"two\n""lines"""\n'),
     "aligned with spaces in cells": (
         "x     y       home range\n0.5   1200.5  far north\n1.5   -3      far south\n"
         "2.25  0.125   near east\n4     7       far west\n"

@@ -62,10 +62,10 @@ def _labelme(document: Any, path: Path) -> Iterator[tuple[str, str | None, list[
 
 def _coco(document: Any) -> Iterator[tuple[str, str | None, list[Array]]]:
     images = {image["id"]: str(image["file_name"]) for image in document.get("images", [])}
-    labels = {entry["id"]: str(entry["name"]) for entry in document.get("categories", [])}
+    labels = {entry["id"]: entry.get("name") for entry in document.get("categories", [])}
     for entry in document["annotations"]:
         parts = entry.get("segmentation")
         polygons = [_polygon(part) for part in parts if part] if isinstance(parts, list) else []
         image, category = entry.get("image_id"), entry.get("category_id")
-        label = None if category is None else labels.get(category, str(category))
+        label = None if category is None else str(labels.get(category) or category)
         yield images.get(image, f"image {image}"), label, polygons

@@ -99,6 +99,8 @@ def _one_point_in_each_row(table: Table, path: Path, options: Options) -> Iterat
     for name in ids:
         if len(nameless := lines[keys[name].isna() & ~np.isnan(points)]):
             raise InputError(f"Line {nameless[0]} has no value in column '{name}'.")
+    if label and ids:
+        _require_steady_labels(keys, ids, label, lines)
     codes = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
     require_within("outlines", codes.max() + 1)
     order = table.find(*_ORDERS)
@@ -127,7 +129,19 @@ def _one_point_in_each_row(table: Table, path: Path, options: Options) -> Iterat
                 "another outline, name the columns that tell them apart, as in data.id=[id,side]."
             )
         pieces = split_at_gaps(points[rows], after_blank[rows])
-        yield Curve(name, path, pieces, tag.get(label or ""), tag.get(group or ""))
+        note = "points with a missing coordinate" if np.isnan(points[rows]).any() else None
+        yield Curve(name, path, pieces, tag.get(label or ""), tag.get(group or ""), note=note)
+
+
+def _require_steady_labels(keys: pd.DataFrame, ids: list[str], label: str, lines: Array) -> None:
+    """Ids may start again in each class. A label for a point or two of an id is a slip."""
+    sizes = keys.groupby(list(keys))[label].transform("size")
+    slips = (sizes < 3) & (keys.groupby(ids)[label].transform("size") > sizes)
+    if slips.any():
+        row = slips.argmax()
+        raise InputError(
+            f"Line {lines[row]} is labelled '{keys[label][row]}', unlike the rest of its outline."
+        )
 
 
 def _one_in_each_row(table: Table, path: Path, options: Options) -> Iterator[Curve]:

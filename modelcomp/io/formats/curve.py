@@ -17,6 +17,7 @@ class Options:
 
     pattern: str | None = None
     y_axis: str | None = None
+    label_pattern: str | None = None
     group: str | None = None
     group_pattern: str | None = None
     # Tables

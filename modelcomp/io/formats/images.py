@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 
@@ -23,7 +24,11 @@ def read(path: Path, options: Options) -> Iterator[Curve]:
         raise unknown("data.foreground", str(options.foreground), ["dark", "light"])
     if options.objects not in (None, "largest", "all"):
         raise unknown("data.objects", str(options.objects), ["largest", "all"])
-    with parsing("an image"):
+    # Pillow warns of large images, for which we have a limit of our own.
+    with (
+        parsing("an image"),
+        catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+    ):
         image = Image.open(path, formats=_FORMATS)
     with image, parsing("an image"):
         # The frames of a JPEG are previews.
