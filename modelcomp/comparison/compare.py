@@ -62,9 +62,11 @@ def compare(
     `data` and `options` (such as `sigma=`) go to each model's `fit`; with no data, `models` are
     fits. For regressions, `loo` adds leave-one-out scores (a number estimates them from that many
     rows), `folds` K-fold scores, and `sensitivity` the evidence at each `prior_scale`.
-    `model_prior` is as in `rank`. A model that cannot be fitted is listed under `failure`.
+    `loo` is always on if a model has no evidence. `model_prior` is as in `rank`. A model that
+    cannot be fitted is listed under `failure`.
     """
     models, fits = as_fits(models, *data, **options)
+    loo = loo or any(hasattr(fit, "loo") and fit.evidence is None for fit in fits)
     results = score(models, fits, loo, folds, sensitivity, model_prior, seed)
     if all(isinstance(fit, Exception) for fit in fits):
         raise fits[0]

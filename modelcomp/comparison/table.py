@@ -30,6 +30,13 @@ class Row:
     evidence: Evidence | None
     values: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def converged(self) -> bool:
+        """A model with no evidence says so under "converged" in its values."""
+        return (
+            self.evidence.converged if self.evidence else bool(self.values.get("converged", True))
+        )
+
 
 def unique_names(names: Iterable[str]) -> list[str]:
     """The names, with a repeat told apart as "name #2"."""
@@ -68,14 +75,14 @@ def assemble(
         "log_evidence": np.array([e.log_value if e else np.nan for e in found]),
         "log_evidence_error": np.array([e.error if e else np.nan for e in found]),
         "evidence_method": np.array([e.method if e else "none" for e in found]),
-        "evidence_converged": np.array([e.converged if e else True for e in found]),
+        "evidence_converged": np.array([row.converged for row in rows]),
         "evidence_subject": np.array([_label(e.subject) if e else "" for e in found]),
         "failure": np.array([row.values.get("failure", "") for row in rows]),
     }
     family = np.array([model.family for model in models])
     columns |= _ranking(columns, family, model_prior)
     variables = {name: _along_models(values) for name, values in columns.items()}
-    for name in dict.fromkeys(name for row in rows for name in row.values):
+    for name in dict.fromkeys(name for row in rows for name in row.values if name != "converged"):
         variables[name] = _column([row.values.get(name) for row in rows])
     coordinates = {
         "model": pd.Index(unique_names(model.name for model in models), dtype=object),

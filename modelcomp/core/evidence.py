@@ -15,7 +15,7 @@ Method = Literal[
 class Subject:
     """What an evidence is a density of.
 
-    `variables` is "y | x", "x, y" or "outlines"; `data` is the fingerprint of their values;
+    `variables` is such as "y | x", "x, y" or "outlines"; `data` is their values' fingerprint;
     `improper` names any improper prior factors, whose constants cancel only between equals.
     """
 

@@ -106,7 +106,7 @@ class Observations(ReadOnly):
             return np.ones(count)
         if sigma is None:
             return np.full(count, np.sqrt(np.mean(self.sigma**2)))
-        return _error_bars(sigma, (count, 1))[:, 0]
+        return checked_error_bars(sigma, (count, 1))[:, 0]
 
 
 def observe(x: Any, y: Any = None, sigma: Any = None) -> Observations:
@@ -121,7 +121,7 @@ def observe(x: Any, y: Any = None, sigma: Any = None) -> Observations:
         raise InputError(f"{outputs[dated.index(True)]} holds dates; only x may.")
     if len(inputs) != len(targets):
         raise InputError(f"x has {len(inputs):,} rows, but y has {len(targets):,}.")
-    bars = None if sigma is None else _error_bars(sigma, targets.shape)
+    bars = None if sigma is None else checked_error_bars(sigma, targets.shape)
     given = len(inputs)
     arrays = [inputs, targets] + ([] if bars is None else [bars])
     if any(np.isnan(array.sum()) for array in arrays):
@@ -211,7 +211,7 @@ def _from_objects(array: Array, name: str) -> Array:
     return numbers
 
 
-def _error_bars(sigma: Any, shape: tuple[int, ...]) -> Array:
+def checked_error_bars(sigma: Any, shape: tuple[int, ...]) -> Array:
     bars, names, _ = as_columns(sigma, "sigma")
     if len(bars) not in (1, shape[0]) or bars.shape[1] not in (1, shape[1]):
         raise InputError(f"sigma has shape {np.shape(sigma)}, which does not match y's {shape}.")

@@ -211,12 +211,13 @@ def _solve_batch(
     best = noise if isinstance(noise, KnownNoise) else BestNoise()
     misfit = spectrum.residual + (spectrum.energy * kept**2).sum(axis=1)
     parameters = shapes[:, 1] + flat
-    bic = -2 * (best.log_marginal(spectrum.residual, len(data)) + jacobian)
-    bic += (parameters + (best is not noise)) * math.log(len(data))
+    size = max(len(data), 1)  # sequential learning starts from no data
+    bic = -2 * (best.log_marginal(spectrum.residual, size) + jacobian)
+    bic += (parameters + (best is not noise)) * math.log(size)
     statistics = np.array(
         [
             (1 - kept).sum(axis=1) + flat,
-            integral.log_value - best.log_marginal(misfit, spectrum.count),
+            integral.log_value - best.log_marginal(misfit, max(spectrum.count, 1)),
             np.where(parameters < len(data), bic, np.nan),
         ]
     )

@@ -46,6 +46,7 @@ _ORDERS = (
         "heavy_tailed",
     ),
     (*_BASES, "seasonal", "robust", "gp", "relevance"),
+    ("parts", "rigid", "logistic"),
 )
 _PLACE = {family: place for order in _ORDERS for place, family in enumerate(order)}
 
