@@ -35,7 +35,7 @@ def features(points: Array, count: int) -> Array:
 
 
 def templates(contours: Contours) -> Array:
-    """The features at every place of each outline and of its mirror image, (n, 2, PLACES, EDGES)."""
+    """The features at every place of each outline and its mirror image, (n, 2, PLACES, EDGES)."""
     z = contours.upright
     return features(np.stack([z, geometry.reverse(z).conj()], axis=1), PLACES)
 

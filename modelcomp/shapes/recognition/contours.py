@@ -84,7 +84,7 @@ def _cut(z: Array, name: str) -> tuple[Array, Array]:
     steps = np.diff(at)
     hidden = steps > max(1, _BRIDGED * size)
     if hidden.any():
-        # Whole parts are centred in what the widest gap leaves, so that a mirror image has the same.
+        # Parts are centred in what the widest gap leaves, so that a mirror image has the same.
         gap = np.lexsort((np.abs(np.diff(shown)), steps))[-1]
         start = at[gap + 1] + (size - steps[gap]) % (size / PARTS) / 2
     else:

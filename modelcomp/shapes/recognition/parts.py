@@ -1,4 +1,4 @@
-"""The lecture's hierarchy: a class generates an object, the object parts, and each part features."""
+"""The lecture's hierarchy: a class generates an object, the object parts, and parts features."""
 
 import math
 from dataclasses import dataclass

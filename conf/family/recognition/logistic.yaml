@@ -1,0 +1,5 @@
+model:
+  _target_: modelcomp.shapes.Logistic
+  harmonics: ${harmonics}
+grid:
+  harmonics: [16]
