@@ -5,14 +5,16 @@ For centred points of about unit spread, a component with scale β has the prior
     Σ ~ InverseWishart(d + 2, βI),    μ | Σ ~ N(0, 4Σ/β).
 
 Each variance then has the mean β, in all three forms of Σ, and centres spread like the data
-whatever β is. A log density is linear in the features of a point, so one matrix product scores
-all points under all components, and one more sums their features.
+whatever β is. The components of a mixture share one β, equally likely to be any of the form's
+`scales`, so tight clusters are not inflated by a prior meant for loose ones.
 
-`sums` is (features, ...), with the batch last so that small matrices are handled in long runs.
-`scale` is β, and broadcasts against the batch.
+A log density is linear in the features of a point, so one matrix product scores all points under
+all components, and one more sums their features. `sums` is (features, ...), with the batch last so
+that small matrices are handled in long runs. `scale` is β, and broadcasts against the batch.
 """
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,24 +22,75 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from modelcomp.core.arrays import Array
-from modelcomp.core.errors import unknown
 from modelcomp.core.spectrum import LOG_2PI
 
-# The components of a mixture share one β, equally likely to be any of these. So tight clusters
-# are not inflated by a prior meant for loose ones, and no variance can fall to zero.
-SCALES = 3.0 ** -np.arange(12)
-_CENTRE_WEIGHT = 0.25
+CENTRE_WEIGHT = 0.25
 _LOG_PI = math.log(math.pi)
 
 
-@dataclass(frozen=True)
-class Diagonal:
-    """Independent coordinates, each with a variance ~ InverseGamma(3/2, β/2)."""
+def rounding(column: Array) -> tuple[float, int]:
+    """The step to which ties show `column` to be rounded, or 0, and the size of the largest tie."""
+    values, ties = np.unique(column, return_counts=True)
+    if len(values) in (1, len(column)):
+        return 0.0, 1
+    step = np.median(np.diff(values))
+    if (ties > 1).sum() == 1:  # one repeated value is no sign of a coarse grid
+        step = min(step, np.ptp(values) / len(column))
+    return float(step), int(ties.max())
+
+
+def scales_for(points: Array, count: int = 12) -> Array:
+    """β = 1, 1/3, 1/9, ..., each raised if need be to a floor that suits `points` (n, d).
+
+    Rounding to a step δ makes ties, and a component could collapse on m of them. With β at least
+    mδ²/12 it keeps the variance of the rounding. β also stays clear of floating-point error.
+    """
+    floor = max(ties * step**2 / 12 for step, ties in map(rounding, points.T))
+    return np.maximum(3.0 ** -np.arange(count), min(max(floor, 1e-13 * len(points)), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Form(ABC):
+    """A form of covariance in `dimension` coordinates, with the values that β can take."""
 
     dimension: int
+    scales: Array
+
+    @abstractmethod
+    def features(self, points: Array) -> Array:
+        """(d, n) to (features, n), starting with 1 and x."""
+
+    @abstractmethod
+    def log_constant(self, count: Array, scale: Array) -> Array:
+        """The part of `log_marginal` that depends on the number of points alone."""
+
+    @abstractmethod
+    def log_spread(self, sums: Array, scale: Array) -> Array:
+        """The rest of `log_marginal`, which falls as the points spread out."""
+
+    @abstractmethod
+    def moments(self, sums: Array, scale: Array) -> tuple[Array, Array]:
+        """The posterior means of μ, (..., d), and of Σ, (..., d, d)."""
+
+    @abstractmethod
+    def coefficients(
+        self, sums: Array, scale: Array, rng: np.random.Generator | None = None
+    ) -> Array:
+        """The coefficients of the features in log N(x | μ, Σ), shaped like `sums`: their
+        posterior mean, or one posterior draw if `rng` is given."""
+
+    def log_marginal(self, sums: Array, scale: Array) -> Array:
+        """log p(points | β) of the points that were summed, with μ and Σ integrated out."""
+        return self.log_constant(sums[0], scale) + self.log_spread(sums, scale)
+
+    def _log_centre(self, count: Array, scale: Array) -> Array:
+        return -self.dimension / 2 * (np.log1p(count / (CENTRE_WEIGHT * scale)) + count * _LOG_PI)
+
+
+class Diagonal(Form):
+    """Independent coordinates, each with a variance ~ InverseGamma(3/2, β/2)."""
 
     def features(self, points: Array) -> Array:
-        """(d, n) to (features, n): 1, x and the squares."""
         return np.vstack([np.ones(points.shape[1]), points, self._pool(points**2)])
 
     def _pool(self, squares: Array) -> Array:
@@ -46,22 +99,22 @@ class Diagonal:
 
     def _posterior(self, sums: Array, scale: Array) -> tuple[Array, Array, Array, Array]:
         """κ, the mean (d, ...), the scatters (variances, ...) and their degrees of freedom."""
-        weight = sums[0] + _CENTRE_WEIGHT * scale
+        weight = sums[0] + CENTRE_WEIGHT * scale
         first, second = sums[1 : 1 + self.dimension], sums[1 + self.dimension :]
         mean = first / weight
         scatter = second - self._pool(first * mean) + scale
         return weight, mean, scatter, 3 + sums[0] * (self.dimension // len(second))
 
-    def log_marginal(self, sums: Array, scale: Array) -> Array:
-        """log p(points) of the points that were summed, with μ and Σ integrated out."""
-        weight, _, scatter, freedom = self._posterior(sums, scale)
-        constant = gammaln(freedom / 2) - math.lgamma(1.5) + 1.5 * np.log(scale)
-        centre = np.log(_CENTRE_WEIGHT * scale / weight) - sums[0] * _LOG_PI
-        spread = freedom / 2 * np.log(scatter).sum(axis=0)
-        return len(scatter) * constant + self.dimension / 2 * centre - spread
+    def log_constant(self, count: Array, scale: Array) -> Array:
+        variances = len(self._pool(np.ones(self.dimension)))
+        gammas = gammaln((3 + count * self.dimension / variances) / 2) - math.lgamma(1.5)
+        return variances * (gammas + 1.5 * np.log(scale)) + self._log_centre(count, scale)
+
+    def log_spread(self, sums: Array, scale: Array) -> Array:
+        _, _, scatter, freedom = self._posterior(sums, scale)
+        return -freedom / 2 * np.log(scatter).sum(axis=0)
 
     def moments(self, sums: Array, scale: Array) -> tuple[Array, Array]:
-        """The posterior means of μ, (..., d), and of Σ, (..., d, d)."""
         _, mean, scatter, freedom = self._posterior(sums, scale)
         variance = np.moveaxis(scatter / (freedom - 2), 0, -1)
         return np.moveaxis(mean, 0, -1), variance[..., None] * np.eye(self.dimension)
@@ -69,8 +122,6 @@ class Diagonal:
     def coefficients(
         self, sums: Array, scale: Array, rng: np.random.Generator | None = None
     ) -> Array:
-        """The coefficients of the features in log N(x | μ, Σ), shaped like `sums`: their
-        posterior mean, or one posterior draw if `rng` is given."""
         weight, mean, scatter, freedom = self._posterior(sums, scale)
         if rng is None:
             precision = freedom / scatter
@@ -83,7 +134,6 @@ class Diagonal:
         return np.concatenate([constant[None], precision * mean, -precision / 2])
 
 
-@dataclass(frozen=True)
 class Spherical(Diagonal):
     """One variance for all coordinates."""
 
@@ -91,11 +141,11 @@ class Spherical(Diagonal):
         return squares.sum(axis=0, keepdims=True)
 
 
-@dataclass(frozen=True)
-class Full:
-    """Any covariance."""
+@dataclass(frozen=True, eq=False)
+class Full(Form):
+    """Any covariance, with d + `surplus` degrees of freedom. Fewer allow thinner components."""
 
-    dimension: int
+    surplus: int = 2
 
     @cached_property
     def _pairs(self) -> tuple[Array, ...]:
@@ -118,61 +168,65 @@ class Full:
 
     def _posterior(self, sums: Array, scale: Array) -> tuple[Array, Array, Array, Array]:
         """κ, the mean (d, ...), the scatter (d, d, ...) and its degrees of freedom."""
-        weight = sums[0] + _CENTRE_WEIGHT * scale
+        weight = sums[0] + CENTRE_WEIGHT * scale
         first = sums[1 : 1 + self.dimension]
         mean = first / weight
         scatter = sums[self._places[1:, 1:]] - first[:, None] * mean
         np.einsum("ii...->i...", scatter)[...] += scale
-        return weight, mean, scatter, self.dimension + 2 + sums[0]
+        return weight, mean, scatter, self.dimension + self.surplus + sums[0]
 
-    def log_marginal(self, sums: Array, scale: Array) -> Array:
-        weight, _, scatter, freedom = self._posterior(sums, scale)
-        d = self.dimension
-        gammas = sum(gammaln((freedom - j) / 2) - math.lgamma((d + 2 - j) / 2) for j in range(d))
-        centre = np.log(_CENTRE_WEIGHT * scale / weight) - sums[0] * _LOG_PI
-        spread = freedom / 2 * _log_determinant(scatter)
-        return gammas + d / 2 * (centre + (d + 2) * np.log(scale)) - spread
+    def log_constant(self, count: Array, scale: Array) -> Array:
+        halves = (self.surplus + 1 + np.arange(self.dimension)) / 2
+        gammas = (gammaln(np.add.outer(count / 2, halves)) - gammaln(halves)).sum(axis=-1)
+        return gammas + self.dimension * halves[-1] * np.log(scale) + self._log_centre(count, scale)
+
+    def log_spread(self, sums: Array, scale: Array) -> Array:
+        _, _, scatter, freedom = self._posterior(sums, scale)
+        return -freedom / 2 * _log_determinant(scatter)
 
     def moments(self, sums: Array, scale: Array) -> tuple[Array, Array]:
         _, mean, scatter, freedom = self._posterior(sums, scale)
-        return np.moveaxis(mean, 0, -1), _batch_first(scatter / (freedom - self.dimension - 1))
+        covariance = scatter / np.maximum(freedom - self.dimension - 1, 1)
+        return np.moveaxis(mean, 0, -1), _batch_first(covariance)
+
+    def draw(
+        self, sums: Array, scale: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        """A posterior draw of R (d, d, ...), Rμ (d, ...) and log |Σ⁻¹|, where Σ⁻¹ = R'R."""
+        weight, mean, scatter, freedom = self._posterior(sums, scale)
+        # Bartlett's decomposition of a Wishart draw.
+        squares = np.array([rng.chisquare(freedom - j, mean.shape[1:]) for j in range(len(mean))])
+        factor = rng.standard_normal(scatter.shape)
+        factor[np.triu_indices(len(mean))] = 0
+        np.einsum("ii...->i...", factor)[...] = np.sqrt(squares)
+        root = np.einsum("ji...,jk...->ik...", factor, _inverse_root(scatter))
+        shift = _times(root, mean) + rng.standard_normal(mean.shape) / np.sqrt(weight)
+        return root, shift, np.log(squares).sum(axis=0) - _log_determinant(scatter)
 
     def coefficients(
         self, sums: Array, scale: Array, rng: np.random.Generator | None = None
     ) -> Array:
-        weight, mean, scatter, freedom = self._posterior(sums, scale)
         d = self.dimension
-        halves = (freedom - np.arange(d).reshape(d, *[1] * freedom.ndim)) / 2
-        log_determinant = d * math.log(2) - _log_determinant(scatter)
-        # Whatever follows, the density is exp(−|root x − shift|² / 2), and root'root = Σ⁻¹.
-        root = _inverse_root(scatter)
         if rng is None:
-            root, shift = root * np.sqrt(freedom), np.zeros_like(mean)
-            log_determinant += digamma(halves).sum(axis=0) - d / weight
+            weight, mean, scatter, freedom = self._posterior(sums, scale)
+            root = _inverse_root(scatter) * np.sqrt(freedom)
+            shift = _times(root, mean)
+            gammas = digamma(np.subtract.outer(freedom, np.arange(d)) / 2).sum(axis=-1)
+            constant = gammas + d * math.log(2) - _log_determinant(scatter) - d / weight
         else:
-            # Bartlett's decomposition of a Wishart draw.
-            gammas = rng.standard_gamma(halves, mean.shape)
-            factor = np.einsum("ij,ij...->ij...", np.tri(d, k=-1), rng.standard_normal(root.shape))
-            np.einsum("ii...->i...", factor)[...] = np.sqrt(2 * gammas)
-            root = np.einsum("ji...,jk...->ik...", factor, root)
-            shift = rng.standard_normal(mean.shape) / np.sqrt(weight)
-            log_determinant += np.log(gammas).sum(axis=0)
-        shift += np.einsum("ij...,j...->i...", root, mean)
+            root, shift, constant = self.draw(sums, scale, rng)
         root = np.concatenate([-shift[:, None], root], axis=1)
         coefficients = -np.einsum("ij...,ik...->jk...", root, root)[self._pairs]
         coefficients[self._places.diagonal()] /= 2
-        coefficients[0] += (log_determinant - d * LOG_2PI) / 2
+        coefficients[0] += (constant - d * LOG_2PI) / 2
         return coefficients
 
 
-Form = Diagonal | Full
 FORMS: dict[str, type[Form]] = {"spherical": Spherical, "diagonal": Diagonal, "full": Full}
 
 
-def form_of(covariance: str, dimension: int) -> Form:
-    if covariance not in FORMS:
-        raise unknown("covariance", str(covariance), FORMS)
-    return FORMS[covariance](dimension)
+def _times(matrices: Array, vectors: Array) -> Array:
+    return np.einsum("ij...,j...->i...", matrices, vectors)
 
 
 def _batch_first(matrices: Array) -> Array:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import digamma, gammaln
 
-from modelcomp.core.arrays import Array, ReadOnly
-from modelcomp.core.components import SCALES, Form, form_of
+from modelcomp.core.arrays import Array, ReadOnly, log_sum_exp
+from modelcomp.core.components import FORMS, Form, scales_for
 from modelcomp.core.spectrum import LOG_2PI
 
 _BLOCK_VALUES = 1 << 17
@@ -70,6 +70,28 @@ class GaussianMixture(ReadOnly):
         return GaussianMixture(self.weights, centre + unit * self.means, covariances)
 
 
+def choose(shares: Array, rng: np.random.Generator) -> Array:
+    """One draw from each distribution along the first axis of `shares`, as 0 and 1 in its place.
+
+    The shares need not sum to one.
+    """
+    for k in range(1, len(shares)):
+        shares[k] += shares[k - 1]
+    below = shares > rng.random(shares.shape[1:]) * shares[-1]
+    below[1:] ^= below[:-1].copy()
+    shares[...] = below
+    return shares
+
+
+def resample(log_weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Systematic resampling of each row of `log_weights` (..., n): `count` flat indices a row."""
+    lowered = log_weights - log_weights.max(axis=-1, keepdims=True)
+    marks = np.exp(np.maximum(lowered, -200)).cumsum(axis=-1)
+    ends = marks / marks[..., -1:] * count + rng.random((*marks.shape[:-1], 1))
+    copies = np.diff(np.minimum(ends.astype(int), count), axis=-1, prepend=0)
+    return np.repeat(np.arange(copies.size), copies.ravel())
+
+
 def log_joint_of_sums(form: Form, sums: Array, scale: Array) -> Array:
     """log p(points, assignment | β), from each component's sums, (features, K, ...)."""
     counts = sums[0]
@@ -87,6 +109,12 @@ class Bound:
     scale: Array
     log_value: float
     converged: bool
+
+    @property
+    def log_sum_over_scales(self) -> float:
+        """What the bound gains when β is summed out instead of fixed."""
+        each = log_joint_of_sums(self.form, self.sums[..., None], self.form.scales)
+        return float(log_sum_exp(each) - log_joint_of_sums(self.form, self.sums, self.scale))
 
     @property
     def mixture(self) -> GaussianMixture:
@@ -127,8 +155,10 @@ class _Features:
             new += (block @ shares.reshape(len(flat), -1).T).reshape(sums.shape)
             entropy += log_density.sum(axis=-1)
         entropy -= (coefficients * new).sum(axis=(0, 1))
-        near = np.clip(scale[:, None] * [1 / 3, 1, 3], SCALES[-1], SCALES[0])
-        joint = log_joint_of_sums(self.form, new[..., None], near) - math.log(len(SCALES))
+        scales = self.form.scales
+        place = np.abs(np.log(scales / scale[:, None])).argmin(axis=1)
+        near = scales.take(place[:, None] + [-1, 0, 1], mode="clip")
+        joint = log_joint_of_sums(self.form, new[..., None], near) - math.log(len(scales))
         return new, near[np.arange(len(near)), joint.argmax(axis=1)], joint.max(axis=1) + entropy
 
     def climb(self, sums: Array, scale: Array, steps: int, tolerance: float) -> Bound:
@@ -179,7 +209,7 @@ def variational(
     for block in trial.blocks():
         sums += np.tensordot(block, shares[..., done : done + block.shape[1]], (1, 2))
         done += block.shape[1]
-    scale = SCALES[log_joint_of_sums(form, sums[..., None], SCALES).argmax(axis=1)]
+    scale = form.scales[log_joint_of_sums(form, sums[..., None], form.scales).argmax(axis=1)]
     if size == len(points):
         return trial.climb(sums, scale, steps, 1e-3)
     won = trial.climb(sums, scale, min(steps, 30), 0.05)
@@ -198,6 +228,6 @@ def fit_mixture(
     """A mixture of `count` Gaussians for real `points` (n, d), whose columns share one unit."""
     centre = points.mean(axis=0)
     unit = np.full(len(centre), math.sqrt(points.var(axis=0).mean()))
-    form = form_of(covariance, len(centre))
-    bound = variational(form, (points - centre) / unit, count, rng, starts, steps)
-    return bound.mixture.moved(centre, unit)
+    points = (points - centre) / unit
+    form = FORMS[covariance](len(centre), scales_for(points[:2000]))
+    return variational(form, points, count, rng, starts, steps).mixture.moved(centre, unit)

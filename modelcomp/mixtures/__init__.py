@@ -1,1 +1,1 @@
-"""Lines, outliers and clusters."""
+"""Generative models of points: lines, outliers and clusters."""
