@@ -9,20 +9,6 @@ import numpy as np
 from modelcomp.core.arrays import Array
 
 
-def precision_of(covariance: Array, flat: Array | None = None) -> Array:
-    """The precision of N(0, covariance) plus any multiple of the columns of `flat`, (n, k).
-
-    The multiples have flat priors, so `covariance` (..., n, n) need be definite only outside
-    their span. Conditioning on the result is universal kriging.
-    """
-    size = covariance.shape[-1]
-    basis = np.eye(size)
-    if flat is not None:
-        basis = np.linalg.qr(flat, mode="complete").Q[:, flat.shape[1] :]
-    root = np.linalg.solve(np.linalg.cholesky(basis.conj().T @ covariance @ basis), basis.conj().T)
-    return root.conj().mT @ root
-
-
 def condition(precision: Array, hidden: Array) -> tuple[Array, Array]:
     """The distribution of the `hidden` entries of a zero-mean Gaussian, given the others.
 

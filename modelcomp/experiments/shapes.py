@@ -1,7 +1,7 @@
 """Shape models: their evidence on training outlines, and how they complete test outlines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from modelcomp.io.outlines import described_outlines
 from modelcomp.shapes import Occlusion, Outlines, ShapeFit, ShapeModel, split
 from modelcomp.shapes.occlusion import LEVELS, Score, gap_width
 
-_PLACES = 16  # positions of the gap round each outline, for `also_hidden`
+_PLACES = 16  # positions of the gap round each outline, for all but the main error
 _EXAMPLES, _SAMPLES, _DRAWS, _SHEET = 5, 7, 6, 400
 
 
@@ -57,7 +57,7 @@ def load(settings: Settings) -> Loaded:
 
 
 def run(data: Study, models: Sequence[ShapeModel], settings: Settings) -> xr.Dataset:
-    main, *others = _occlusions(data)
+    everywhere, main, *others = _occlusions(data)
     train = data.outlines.points[data.train]
     # The report looks closer at the model that the evidence picks, and at those that have none.
     lead: list[tuple[float, int, ShapeFit, Score]] = []
@@ -70,7 +70,8 @@ def run(data: Study, models: Sequence[ShapeModel], settings: Settings) -> xr.Dat
 
     def measure(model: ShapeModel) -> Row:
         fit = model.fit(train)
-        score = main.score(fit, thorough=True)
+        errors = everywhere.score(fit).squared_error
+        score = replace(main.score(fit, thorough=True), squared_error=errors)
         row = Row(fit.evidence, fit.summary() | _scores(fit, score, main.points))
         if fit.evidence is None:
             return closer(row, fit, score)
@@ -143,14 +144,12 @@ def _examples(outlines: Outlines, test: Array, words: list[Any]) -> Array:
 
 @lru_cache(maxsize=1)
 def _occlusions(data: Study) -> list[Occlusion]:
-    """The gaps of each fraction. The jobs of one setting run in a row, and share them."""
+    """Every main gap, then a sample at each fraction. The jobs of one setting share them."""
     points = data.outlines.points
     template = points[data.train].mean(axis=0) if data.outlines.start == "canonical" else None
     stride = max(points.shape[1] // _PLACES, 1)
-    return [
-        Occlusion(points[data.test], width, template, stride if number else 1)
-        for number, width in enumerate(data.widths.values())
-    ]
+    plan = [(data.width, 1), *((width, stride) for width in data.widths.values())]
+    return [Occlusion(points[data.test], width, template, step) for width, step in plan]
 
 
 def _scores(fit: ShapeFit, score: Score, test: Array) -> dict[str, Any]:

@@ -119,7 +119,7 @@ class ShapeFit(ReadOnly, ABC):
     def log_density(self, points: ArrayLike) -> Array:
         """The log density of new outlines in any frame: (n, D) gives (n,), and (D,) a scalar."""
         z = as_normalised(points)
-        self._require_size(z.shape[1])
+        self.require_size(z.shape[1])
         return self.log_density_of(z).reshape(np.shape(points)[:-1])[()]
 
     def sample(self, count: int, rng: np.random.Generator | int | None = None) -> Array:
@@ -132,7 +132,7 @@ class ShapeFit(ReadOnly, ABC):
         z = np.array(outline)
         if z.ndim != 1 or not np.iscomplexobj(z):
             raise InputError(f"Give one outline as a complex vector, not {z.dtype} {z.shape}.")
-        self._require_size(len(z))
+        self.require_size(len(z))
         z = z.astype(complex)
         missing = np.isnan(z)
         seen = z[~missing]
@@ -146,7 +146,8 @@ class ShapeFit(ReadOnly, ABC):
         hidden = np.flatnonzero(missing[order])
         return Completion(z, order[hidden], self.fill(z[None, order], hidden))
 
-    def _require_size(self, size: int) -> None:
+    def require_size(self, size: int) -> None:
+        """Refuse outlines of another number of points."""
         if size != self.size:
             raise InputError(f"The model was fitted to outlines of {self.size} points, not {size}.")
 

@@ -6,7 +6,7 @@ on the visible points uses no frame that the hidden points helped to set.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -47,12 +47,19 @@ def squared(values: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class GaussianFilling(Filling):
-    """Case i is complex Student, with the scale matrix `scale[i] * covariances[which[i]]`."""
+    """Case i is complex Student, with the scale matrix `scale[i] * covariances[which[i]]`.
+
+    The scale can cost more than the mean, so `find_scale` is called only if it is needed.
+    """
 
     covariances: Array
     which: Array
-    scale: Array
+    find_scale: Callable[[], Array]
     freedom: float
+
+    @cached_property
+    def scale(self) -> Array:
+        return self.find_scale()
 
     @cached_property
     def _radius(self) -> Array:
@@ -165,17 +172,21 @@ class GaussianFit(LinearFit):
         turn = geometry.circle(self.size).conj()[order][:, None, :] / self.size
         gains = np.concatenate([gains, turn[..., :count] + turn[..., count:] @ gains], axis=1)
         result = _multiply(visible, gains, runs)
-        mean, scale = result[:, :width].copy(), squared(result[:, width])
-        which = np.empty(len(visible), int)
+        mean, which = result[:, :width].copy(), np.empty(len(visible), int)
         for number, cases in enumerate(runs):
             which[cases] = number
-        # The visible points tell how rough this outline is: the Student scale is updated.
         a, seen = self.freedom / 2, count - 2
-        if not math.isinf(a):
-            for cases, indices in zip(runs, order, strict=True):
-                misfit = self._misfit(np.hstack([visible[cases], mean[cases]]), indices)
-                scale[cases] = (a * scale[cases] + misfit) / (a + seen)
-        return GaussianFilling(mean, covariances, which, scale, 2 * (a + seen))
+
+        def find_scale() -> Array:
+            scale = squared(result[:, width])
+            if math.isinf(a):
+                return scale
+            # The visible points tell how rough this outline is: the Student scale is updated.
+            completed = np.hstack([visible, mean])
+            misfits = [self._misfit(completed[c], at) for c, at in zip(runs, order, strict=True)]
+            return (a * scale + np.concatenate(misfits)) / (a + seen)
+
+        return GaussianFilling(mean, covariances, which, find_scale, 2 * (a + seen))
 
     def _misfit(self, values: Array, indices: Array) -> Array:
         """zᴴ `precision` z, for outlines given as their `values` (n, D) at `indices` (D,)."""

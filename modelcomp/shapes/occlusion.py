@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from modelcomp.core.arrays import Array, generator
 from modelcomp.core.errors import InputError, require_count
-from modelcomp.shapes.base import MIN_VISIBLE, ShapeFit
+from modelcomp.shapes.base import MIN_VISIBLE, ShapeFit, as_normalised
 from modelcomp.shapes.completion import Filling, Gaps
 from modelcomp.shapes.gaussian import squared
 
@@ -74,7 +74,7 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class Occlusion:
-    """Gaps of `width` points, starting at every `stride`-th point of normalised outlines (n, D).
+    """Gaps of `width` points, starting at every `stride`-th point of outlines (n, D).
 
     With a `template` (D,), such as the mean of the training outlines, each case is renumbered so
     that its visible points match the template best. Without one the indices are shown as they
@@ -87,13 +87,15 @@ class Occlusion:
     stride: int = 1
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "points", as_normalised(self.points))
         size = self.points.shape[1]
         require_count("The number of hidden points", self.width, 1, size - MIN_VISIBLE)
         require_count("The stride", self.stride, 1, size)
 
     def score(self, fit: ShapeFit, thorough: bool = False) -> Score:
         """The errors of `fit`; if `thorough`, its nearest-point errors and coverage too."""
-        count = len(self.points)
+        count, size = self.points.shape
+        fit.require_size(size)
         sums = np.zeros((2 + len(LEVELS), count))
         for outline, gaps, truth in self._batches():
             filling = fit.fill_gaps(gaps)

@@ -7,6 +7,7 @@ from modelcomp.core.errors import InputError, require_count
 from modelcomp.shapes.outlines import Outlines
 
 MIN_SIDE = 2
+_TRIES = 100
 
 
 def split(
@@ -28,15 +29,18 @@ def split(
     groups = np.arange(count) if outlines.groups is None else outlines.groups
     names, member = np.unique(groups, return_inverse=True)
     rng = generator(seed, "split")
-    turn = rng.permutation(len(names))[member]
-    order = np.argsort(turn, kind="stable")
-    cuts = np.cumsum(np.bincount(turn))
-    cuts = cuts[(cuts >= (n_train or MIN_SIDE)) & (cuts <= count - MIN_SIDE)]
-    if not len(cuts):
+    least = n_train or MIN_SIDE
+    for _ in range(_TRIES):  # with few groups, or uneven ones, not every order has a usable cut
+        turn = rng.permutation(len(names))[member]
+        cuts = np.cumsum(np.bincount(turn))
+        if len(cuts := cuts[(cuts >= least) & (cuts <= count - MIN_SIDE)]):
+            break
+    else:
         raise InputError(
-            f"The {len(names)} group(s) cannot be kept whole with {n_train or MIN_SIDE} outlines "
-            f"to train on and {MIN_SIDE} to test."
+            f"The {len(names)} group(s) cannot be kept whole with {least} outlines to train on "
+            f"and {MIN_SIDE} to test."
         )
+    order = np.argsort(turn, kind="stable")
     cut = cuts[np.abs(cuts - count / 2).argmin()]
     if n_test is not None:
         require_count(f"With {count - cut:,} outlines left, n_test", n_test, MIN_SIDE, count - cut)
