@@ -7,7 +7,6 @@ from .comparison.table import rank as rank
 from .core.errors import InputError as InputError
 from .core.evidence import Evidence as Evidence
 from .data import animals as animals
-from .shapes.outlines import Outlines as Outlines
 from .io.outlines import read_outlines as read_outlines
 from .io.restoring import restore as restore
 from .io.store import open_results as open_results
@@ -20,9 +19,19 @@ from .regression.bases import SigmoidBasis as SigmoidBasis
 from .regression.basis import Basis as Basis
 from .regression.basis import FunctionBasis as FunctionBasis
 from .regression.basis import Sum as Sum
+from .regression.estimates.least_squares import LeastSquares as LeastSquares
+from .regression.estimates.least_squares import least_squares as least_squares
+from .regression.estimates.penalised import Lasso as Lasso
+from .regression.estimates.penalised import Penalised as Penalised
+from .regression.estimates.penalised import Ridge as Ridge
+from .regression.estimates.penalised import lasso_path as lasso_path
+from .regression.estimates.penalised import ridge_path as ridge_path
+from .regression.estimates.sequential import LeastMeanSquares as LeastMeanSquares
+from .regression.estimates.sequential import Sequential as Sequential
 from .regression.linear import Regression as Regression
 from .regression.priors import EmpiricalBayes as EmpiricalBayes
 from .regression.priors import FixedPrecisions as FixedPrecisions
 from .regression.priors import Hierarchical as Hierarchical
 from .regression.priors import NormalGamma as NormalGamma
 from .regression.priors import ZellnerSiow as ZellnerSiow
+from .shapes.outlines import Outlines as Outlines
