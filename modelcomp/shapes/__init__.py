@@ -18,6 +18,10 @@ from modelcomp.shapes.learned.network import Network as Network
 from modelcomp.shapes.learned.walk import Walk as Walk
 from modelcomp.shapes.lecture import lecture_scores as lecture_scores
 from modelcomp.shapes.low_rank import LowRank as LowRank
+from modelcomp.shapes.mending.broken import Broken as Broken
+from modelcomp.shapes.mending.mended import Mended as Mended
+from modelcomp.shapes.mending.mender import Mender as Mender
+from modelcomp.shapes.mending.mender import MenderFit as MenderFit
 from modelcomp.shapes.occlusion import Occlusion as Occlusion
 from modelcomp.shapes.outlines import Outlines as Outlines
 from modelcomp.shapes.recognition.logistic import Logistic as Logistic

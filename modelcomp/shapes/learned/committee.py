@@ -118,9 +118,11 @@ class Record(ReadOnly):
 
     @staticmethod
     def keys_of(cues: Cues, mean: Array, spread: Array) -> Array:
-        return np.column_stack([np.log(spread), cues.scalars[:, :1] / 2, mean[:, :3].view("f4")])
+        """The predicted error, the chord, the arc's leading terms, and all else predicted."""
+        arc, rest = mean[:, :3].view("f4"), 2 * mean[:, TERMS:].real
+        return np.column_stack([np.log(spread), cues.scalars[:, :1] / 2, arc, rest])
 
-    def __getitem__(self, rows: Array) -> "Record":
+    def __getitem__(self, rows: Array | slice) -> "Record":
         return Record(self.keys[rows], self.errors[rows])
 
     @cached_property

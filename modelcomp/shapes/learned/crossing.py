@@ -7,20 +7,31 @@ from modelcomp.core.arrays import Array
 _PAIRS = 2**17  # of segments at a time
 
 
+def _parts(paths: Array, others: Array) -> Array:
+    """[..., i, j]: whether the line of step i of `paths` parts the ends of step j of `others`."""
+    origin = paths[..., :1]
+    z, w = paths - origin, others - origin
+    steps = np.diff(z)
+    lines = np.stack([-steps.imag, steps.real, (steps * z[..., :-1].conj()).imag], axis=-1)
+    # How far each point lies to the left of each step, times that step's length.
+    offsets = lines @ np.stack([w.real, w.imag, np.ones(w.shape)], axis=-2)
+    touch = 1e-12 * np.abs(z).max(axis=-1)[..., None, None] ** 2
+    left, right = offsets > touch, offsets < -touch
+    return (left[..., 1:] & right[..., :-1]) | (right[..., 1:] & left[..., :-1])
+
+
+def cross(paths: Array, others: Array) -> Array:
+    """Whether open paths, (..., points), pass through `others`. To touch is not to cross."""
+    parted = _parts(paths, others)
+    converse = parted if others is paths else _parts(others, paths)
+    return (parted & converse.mT).any(axis=(-2, -1))
+
+
 def crosses_itself(polygons: Array) -> Array:
     """Whether any two sides of each closed polygon, (n, vertices), pass through each other."""
-    results = []
-    for chunk in np.array_split(polygons, polygons.size * polygons.shape[1] // _PAIRS + 1):
-        z = np.hstack([chunk, chunk[:, :1]]) - chunk[:, :1]
-        sides = np.diff(z)
-        lines = np.stack([-sides.imag, sides.real, (sides * z[:, :-1].conj()).imag], axis=-1)
-        # offsets[i, j] is how far vertex j lies to the left of side i, times that side's length.
-        offsets = lines @ np.stack([z.real, z.imag, np.ones(z.shape)], axis=1)
-        touch = 1e-12 * np.abs(z).max(axis=1)[:, None, None] ** 2
-        left, right = offsets > touch, offsets < -touch
-        parted = (left[..., 1:] & right[..., :-1]) | (right[..., 1:] & left[..., :-1])
-        results.append((parted & parted.mT).any(axis=(1, 2)))
-    return np.concatenate(results)
+    closed = np.hstack([polygons, polygons[:, :1]])
+    chunks = np.array_split(closed, closed.size * closed.shape[1] // _PAIRS + 1)
+    return np.concatenate([cross(chunk, chunk) for chunk in chunks])
 
 
 def flow(paths: Array, sensors: Array, radius: Array | float) -> Array:

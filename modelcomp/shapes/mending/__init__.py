@@ -1,0 +1,1 @@
+"""Completing outlines that are really broken: any spacing, several gaps, unknown lengths."""

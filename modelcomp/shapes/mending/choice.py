@@ -1,0 +1,56 @@
+"""From many plausible arcs to the one that is reported."""
+
+import numpy as np
+
+from modelcomp.core.arrays import Array
+from modelcomp.shapes.learned.crossing import cross
+from modelcomp.shapes.mending.views import ARC_POINTS
+
+_ORDERS = np.arange(1, 9)
+_WAVES = np.sin(np.pi * np.outer(_ORDERS, np.arange(1, ARC_POINTS + 1)) / (ARC_POINTS + 1))
+# Without this cost of bending, the arc would zigzag in order to be near every draw.
+_STIFFNESS = np.diag(3e-4 * ARC_POINTS * _ORDERS**4.0)
+_ROUNDS = 3
+
+
+def nearest_to_all(mean: Array, draws: Array) -> Array:
+    """A smooth change to `mean`, (points,), that lowers its nearest-point error to `draws`.
+
+    The mean of arcs is shorter and flatter than any of them; this restores some of their reach.
+    """
+    arc, count = mean, len(draws)
+    x, y = ((draws - mean[0]).real.astype("f4"), (draws - mean[0]).imag.astype("f4"))
+    for _ in range(_ROUNDS):
+        u, v = (part.astype("f4")[:, None] for part in ((arc - mean[0]).real, (arc - mean[0]).imag))
+        distances = (x[:, None] - u) ** 2 + (y[:, None] - v) ** 2
+        # Each point is pulled by its nearest in every draw, and by those whose nearest it is.
+        pull = np.take_along_axis(draws, distances.argmin(axis=2), axis=1).sum(axis=0)
+        claimed = distances.argmin(axis=1).ravel()
+        np.add.at(pull, claimed, draws.ravel())
+        weights = 1 + np.bincount(claimed, minlength=len(arc)) / count
+        normal = _WAVES * weights @ _WAVES.T + _STIFFNESS
+        arc = mean + np.linalg.solve(normal, _WAVES @ (pull / count - weights * mean)) @ _WAVES
+    return arc
+
+
+def with_ends(arcs: Array, visible: Array) -> Array:
+    """Arcs (..., points) as paths from the last visible point to the first."""
+    ends = np.broadcast_to(visible[[-1, 0]], (*arcs.shape[:-1], 2))
+    return np.concatenate([ends[..., :1], arcs, ends[..., 1:]], axis=-1)
+
+
+def clear(arcs: Array, visible: Array) -> Array:
+    """Whether arcs (..., points) cross neither themselves nor the `visible` curve."""
+    paths = with_ends(arcs, visible)
+    return ~(cross(paths, paths) | cross(paths, visible))
+
+
+def choose(mean: Array, draws: Array, visible: Array) -> Array:
+    """The arc to report: `nearest_to_all`, or if that crosses the outline, the best that does not."""
+    arc = nearest_to_all(mean, draws)
+    if clear(arc, visible) or not len(possible := draws[clear(draws, visible)]):
+        return arc
+    centre = possible.mean(axis=0)
+    options = np.vstack([nearest_to_all(centre, possible), centre, mean, possible])
+    options = options[clear(options, visible)]
+    return options[np.linalg.norm(options - arc, axis=1).argmin()]

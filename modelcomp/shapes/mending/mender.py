@@ -1,0 +1,205 @@
+"""Learning from whole outlines how to complete broken ones."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modelcomp.core.arrays import Array, ReadOnly, generator
+from modelcomp.core.errors import InputError, require_positive
+from modelcomp.shapes import geometry
+from modelcomp.shapes.base import as_normalised
+from modelcomp.shapes.gaussian import log_student, squared
+from modelcomp.shapes.learned import arcs, committee
+from modelcomp.shapes.learned.arcs import TERMS
+from modelcomp.shapes.learned.committee import Examples, Record
+from modelcomp.shapes.learned.cues import Library
+from modelcomp.shapes.learned.perceptron import Perceptron, steps_for
+from modelcomp.shapes.mending import choice, views
+from modelcomp.shapes.mending.broken import Broken
+from modelcomp.shapes.mending.mended import Bridge, Mended
+from modelcomp.shapes.mending.views import ARC_POINTS, VISIBLE, WIDTH, Trials
+
+CANDIDATES = {"linear": (), "network": committee.UNITS}  # their hidden layers
+MOST_OUTLINES = 2000  # more reference outlines than this are sampled
+_GAPS, _GAPS_EACH = 48_000, 600  # training gaps in all, and the most from one outline
+_PASSES = 4
+_KEPT_ERRORS = 2**15
+_MEASURED, _SHAPES, _SHOWN = 256, 64, 12  # draws for intervals, for the arc, and to look at
+_SCORED_TERMS, _FREEDOM = 6, 4.0
+_BATCH = 128  # outlines
+
+
+@dataclass(frozen=True)
+class Mender:
+    """Learns what gaps hide, and how long they are, by cutting gaps in reference outlines.
+
+    `effort` multiplies the length of training. `seed` fixes the training's random numbers.
+    """
+
+    effort: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_positive("The effort", self.effort)
+
+    def fit(self, points: ArrayLike) -> "MenderFit":
+        """Fit to whole outlines (n, D), complex. Finely sampled ones, D ≥ 256, serve best."""
+        rng = generator(self.seed, "mender")
+        reference = rng.permutation(as_normalised(points))[:MOST_OUTLINES].astype("c8")
+        committee.require_enough(reference, "Learning to complete")
+        each = min(_GAPS // len(reference), _GAPS_EACH)
+        log_evidence = self._log_evidence(reference, each // 4, rng)
+        trials = list(views.trials(reference, each))
+        examples = _examples(Library.of(trials, WIDTH), trials)
+        units = CANDIDATES[max(log_evidence, key=log_evidence.__getitem__)]
+        steps = steps_for(len(examples.owners), _PASSES * self.effort)
+        members, record = committee.convene(examples, units, steps, rng)
+        kept = rng.permutation(len(record.keys))[:_KEPT_ERRORS]
+        return MenderFit(reference, each, log_evidence, members, record[kept])
+
+    def _log_evidence(self, points: Array, each: int, rng: np.random.Generator) -> dict[str, float]:
+        """Each candidate's prequential log density of one gap in each outline, given the rest of it.
+
+        The first quarter of the outlines only trains. The second quarter, and then the second
+        half, are each scored before they are learned from.
+        """
+        totals, networks = dict.fromkeys(CANDIDATES, 0.0), dict[str, Perceptron]()
+        quarter = max(len(points) // 4, 2)
+        half = max(len(points) // 2, quarter + 1)
+        for seen, end in ((quarter, half), (half, len(points))):
+            known = list(views.trials(points[:seen], each))
+            library = Library.of(known, WIDTH)
+            past = _examples(library, known)
+            future = _examples(library, views.trials(points[seen:end], each), unseen=True)
+            steps = steps_for(len(past.owners), _PASSES * self.effort / 2)
+            for name, units in CANDIDATES.items():
+                network = networks.get(name) or past.untrained(units, rng)
+                networks[name] = past.teach(network, past.owners >= 0, steps, rng)
+                totals[name] += _log_density(networks[name], past, future).sum() / each
+        return {name: float(total) for name, total in totals.items()}
+
+
+def _examples(library: Library, trials: Iterable[Trials], unseen: bool = False) -> Examples:
+    fields = ((t.visible, t.gap_counts, t.owners, t.truth) for t in trials)
+    visible, counts, owners, truth = map(np.concatenate, zip(*fields, strict=True))
+    cues = views.cues_of(library, visible, counts, None if unseen else owners)
+    return Examples(cues, truth, owners)
+
+
+def _log_density(network: Perceptron, past: Examples, future: Examples) -> Array:
+    """Of the leading terms of each future arc: Student, with scales set by the past errors."""
+
+    def errors(examples: Examples) -> tuple[Array, Array]:
+        mean, spread = committee.predict((network,), examples.cues)
+        return squared((examples.truth - mean)[:, :_SCORED_TERMS] / spread[:, None]), spread
+
+    scales = errors(past)[0].mean(axis=0)
+    misfits, spread = errors(future)
+    log_scale = np.log(scales).sum() + 2 * _SCORED_TERMS * np.log(spread)
+    return log_student(misfits @ (1 / scales), _SCORED_TERMS, _FREEDOM) - log_scale
+
+
+def require_level(level: float) -> None:
+    """Refuse a probability that the draws cannot give an interval for."""
+    if not (isinstance(level, int | float) and 0 < level <= 0.99):
+        raise InputError(f"The level must be above 0 and at most 0.99, as 0.9 is, not {level!r}.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MenderFit(ReadOnly):
+    """`reference` holds the normalised outlines, each of which was cut in `each` ways.
+
+    `log_evidence` compares the candidates with each other, and not with models of whole outlines.
+    """
+
+    reference: Array
+    each: int
+    log_evidence: Mapping[str, float]
+    members: tuple[Perceptron, ...]
+    record: Record
+
+    @property
+    def chosen(self) -> str:
+        """The candidate with the most evidence, which does the completing."""
+        return max(self.log_evidence, key=self.log_evidence.__getitem__)
+
+    @property
+    def verdict(self) -> str:
+        """The choice and its evidence, in words."""
+        other, best = sorted(self.log_evidence, key=self.log_evidence.__getitem__)[-2:]
+        lead = self.log_evidence[best] - self.log_evidence[other]
+        return f"{best}, chosen over {other} by a log Bayes factor of {lead:,.1f} (prequential)"
+
+    def mend(self, curve: Any, level: float = 0.9) -> Mended:
+        """Complete one outline: (points, 2) or complex, with NaN at gaps, or a list of pieces."""
+        return next(self.mend_all([curve], level))
+
+    def mend_all(self, curves: Iterable[Any], level: float = 0.9) -> Iterator[Mended]:
+        """As `mend`, for many outlines in turn, and several times faster. Each may be a `Broken`."""
+        require_level(level)
+        outlines = (
+            curve if isinstance(curve, Broken) else Broken.of(curve, str(number))
+            for number, curve in enumerate(curves)
+        )
+        batches = iter(lambda: list(islice(outlines, _BATCH)), [])
+        return (mended for batch in batches for mended in self._mend(batch, level))
+
+    def verify(self) -> None:
+        """Fail now, and not in the middle of some work, if the parts do not belong together."""
+        arrays = [self.reference, *vars(self.record).values(), *(m.weights for m in self.members)]
+        finite = all(np.isfinite(a).all() for a in arrays if isinstance(a, np.ndarray))
+        if not (finite and 0 < self.each * len(self.reference) <= _GAPS):
+            raise InputError("The model is damaged.")
+        self.mend(geometry.circle(16)[:12])
+
+    @cached_property
+    def _library(self) -> Library:
+        return Library.of(views.trials(self.reference, self.each), WIDTH)
+
+    def _mend(self, outlines: list[Broken], level: float) -> Iterator[Mended]:
+        curves = [broken.around(gap) for broken in outlines for gap in broken.gaps]
+        counts = np.array([len(broken.gaps) for broken in outlines])
+        bridges = self._bridges(curves, np.repeat(counts, counts))
+        for broken in outlines:
+            yield Mended.of(broken, {gap: next(bridges) for gap in broken.gaps}, level)
+
+    def _bridges(self, curves: list[Array], gap_counts: Array) -> Iterator[Bridge]:
+        visible = np.array([views.resample(curve, VISIBLE) for curve in curves])
+        scales = arcs.unit(visible, WIDTH)
+        cues = views.cues_of(self._library, arcs.in_frame(visible, scales), gap_counts, None)
+        means, spreads = committee.predict(self.members, cues)
+        keys = Record.keys_of(cues, means, spreads)
+        many, few = (self.record.similar(keys, count) for count in (_MEASURED, _SHAPES))
+        for i, curve in enumerate(curves):
+            measured, shapes = (
+                means[i] + spreads[i] * self.record.errors[rows[i]] for rows in (many, few)
+            )
+            yield _bridge(curve, visible[i], scales[i, 0], means[i], measured, shapes)
+
+    def __repr__(self) -> str:
+        return f"<Mender fitted to {len(self.reference):,} outlines: {self.verdict}>"
+
+
+def _bridge(
+    curve: Array, visible: Array, scale: complex, mean: Array, measured: Array, shapes: Array
+) -> Bridge:
+    """From predictions in the gap's frame. `visible` is `curve` resampled."""
+    origin = visible[0]
+    seen = (visible - origin) / scale
+    chord = arcs.chord_points(seen, ARC_POINTS)
+    centre, many, few = (
+        chord + terms[..., :TERMS] @ arcs.sines(ARC_POINTS) for terms in (mean, measured, shapes)
+    )
+    shown = few[: 2 * _SHOWN]
+    path, plausible = (
+        origin + scale * choice.with_ends(arc, seen)
+        for arc in (choice.choose(centre, few, seen), shown[choice.clear(shown, seen)][:_SHOWN])
+    )
+    areas = geometry.signed_area(choice.with_ends(many, seen)) * abs(scale) ** 2
+    lengths = views.excess_of(measured[:, TERMS]).astype(float) * geometry.arc_lengths(curve)[-1]
+    return Bridge(path, plausible, areas, lengths)
