@@ -1,6 +1,6 @@
 # Polynomials with the outlier process: see docs/outliers.md.
 model:
-  _target_: modelcomp.mixtures.robust.RobustRegression
+  _target_: modelcomp.RobustRegression
   basis: {_target_: modelcomp.Polynomial, degree: "${degree}"}
   prior: ${prior}
   seed: ${seed}
