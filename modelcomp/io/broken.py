@@ -10,9 +10,7 @@ from typing import Any
 
 from modelcomp.core.errors import InputError
 from modelcomp.io.files import naming
-from modelcomp.io.outlines import _files as outline_files
-from modelcomp.io.outlines import _options as checked_options
-from modelcomp.io.outlines import read_curves
+from modelcomp.io.outlines import checked_options, outline_files, read_curves
 from modelcomp.io.store import save_text
 from modelcomp.shapes.mending.broken import Broken
 from modelcomp.shapes.mending.mended import Mended

@@ -45,7 +45,9 @@ def read_outlines(
     points). `options` are the fields of `Options`, described in docs/files.md. Sub-folders give
     labels. Whatever is left out is logged as a warning.
     """
-    outlines, notes = _read(Path(path).expanduser(), _options(options), size=size, start=start)
+    outlines, notes = _read(
+        Path(path).expanduser(), checked_options(options), size=size, start=start
+    )
     if notes:
         logging.getLogger(__name__).warning("%s: %s", path, "; ".join(notes))
     return outlines
@@ -53,7 +55,7 @@ def read_outlines(
 
 def read_curves(path: str | Path, **options: Any) -> list[Curve]:
     """The polylines in a file or folder, open or closed, exactly as they are stored."""
-    return list(_curves(Path(path).expanduser(), _options(options), Counter()))
+    return list(_curves(Path(path).expanduser(), checked_options(options), Counter()))
 
 
 def described_outlines(data: Mapping[str, Any]) -> tuple[Outlines, str]:
@@ -76,7 +78,8 @@ def outlines_from(data: Mapping[str, Any]) -> Outlines:
     return described_outlines(data)[0]
 
 
-def _options(given: Mapping[str, Any]) -> Options:
+def checked_options(given: Mapping[str, Any]) -> Options:
+    """The options of these names. An unknown name is refused."""
     for key in given.keys() - set(_OPTIONS):
         raise unknown("option", key, _OPTIONS)
     return Options(**given)
@@ -147,7 +150,7 @@ def _widest_gap(chain: list[Array]) -> float:
     return max(abs(chain[i][0] - chain[i - 1][-1]) for i in range(len(chain)))
 
 
-def _files(folder: Path, pattern: str | None, left_out: Counter[str]) -> list[Path]:
+def outline_files(folder: Path, pattern: str | None, left_out: Counter[str]) -> list[Path]:
     """The files to read: 2 before 10, and pictures after what may be drawn on them."""
     found = []
     for file in folder.rglob("*"):
@@ -176,7 +179,7 @@ def _curves(path: Path, options: Options, left_out: Counter[str]) -> Iterator[Cu
     if options.y_axis not in (None, "up", "down"):
         raise unknown("data.y_axis", str(options.y_axis), ["up", "down"])
     with naming(path):
-        files = _files(path, options.pattern, left_out) if path.is_dir() else [path]
+        files = outline_files(path, options.pattern, left_out) if path.is_dir() else [path]
     annotated: set[str | Path] = set()
     count = 0
     for file in tqdm(files, "Reading", unit="file", delay=1, leave=False, disable=len(files) < 2):

@@ -17,7 +17,7 @@ _PRIORS = (
     "Each evidence is the probability of the training labels, given the training outlines. A "
     "generative model predicts each label from the outlines before it (prequential evidence); its "
     "error is the standard error over 8 random orders. The power of its likelihood is log-uniform "
-    "from 1/64 to 1, and classes are as likely as their counts plus one.",
+    "from 1/64 to 4, and classes are as likely as their counts plus one.",
     "Logistic regression has normal weights on standardised Fourier magnitudes, with a scale that "
     "is log-uniform from 1/16 to 8. docs/recognition.md gives the formulas.",
 )

@@ -43,15 +43,15 @@ def templates(contours: Contours) -> Array:
 def typical_misfit(stored: Array, groups: Array) -> float:
     """The median squared difference of features between an outline and its nearest other."""
     flat = stored[:, :, :: PLACES // PARTS].reshape(len(stored), 2, -1)
+    rolled = np.arange(PLACES)[:, None] + np.arange(0, PLACES, PLACES // PARTS)
     misfits = []
     for row in range(0, len(stored), len(stored) // 32 + 1):
-        rolled = np.arange(PLACES)[:, None] + np.arange(0, PLACES, PLACES // PARTS)
         starts = stored[row, 0, rolled % PLACES].reshape(PLACES, -1)
         others = flat[groups != groups[row]].reshape(-1, starts.shape[1])
         cross = (others @ starts.conj().T).real
         distances = squared(others).sum(axis=1)[:, None] + squared(starts).sum(axis=1) - 2 * cross
         misfits.append(distances.min(initial=np.inf) / PARTS)
-    return float(np.median(misfits))
+    return max(float(np.median(misfits)), 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ class Chain:
         # A row times a column of `_blocks` is 1 + |f − t|², or 1 for a hidden part.
         rows = np.dstack([-2 * f, shown, 1 + (f**2).sum(axis=2)]).astype(np.float32)
         transitions = self.transitions.astype(np.float32)
-        steps = PARTS - shown.any(axis=0)[::-1].argmax()
+        steps = shown.nonzero()[1].max() + 1
         result = []
         for block in self._blocks:
             width = block.shape[1] // PLACES
@@ -113,7 +113,7 @@ class Chain:
             batch = _ROWS * _COLUMNS // width
             for first in range(0, len(rows), batch):
                 some = slice(first, first + batch)
-                belief = np.float32(1 / PLACES)
+                belief = np.full(1, 1 / PLACES, np.float32)
                 for k in range(steps):
                     joint = (rows[some, k] @ block).reshape(-1, PLACES, width)
                     # Student's exponent, EDGES + FREEDOM / 2, is 4.

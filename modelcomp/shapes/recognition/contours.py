@@ -31,7 +31,7 @@ class Contours:
     @property
     def whole_parts(self) -> Array:
         """Whether all of each part is visible, (n, PARTS)."""
-        return self.seen.reshape(-1, PARTS, SPAN).all(axis=2)
+        return np.all(self.seen.reshape(-1, PARTS, SPAN), axis=2)
 
     @property
     def upright(self) -> Array:

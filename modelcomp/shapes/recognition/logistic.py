@@ -99,7 +99,7 @@ class LogisticFit(ClassifierFit):
     scale: float
 
     def summary(self) -> dict[str, float]:
-        return {"weight_scale": self.scale}
+        return {"weight_scale": float(self.scale)}
 
     def classify(self, contours: Contours) -> Array:
         values = (magnitudes(contours, len(self.centre) // 2) - self.centre) / self.spread

@@ -16,8 +16,8 @@ from modelcomp.shapes.recognition.base import Classifier, ClassifierFit, Example
 from modelcomp.shapes.recognition.chain import Chain, templates, typical_misfit
 from modelcomp.shapes.recognition.contours import PARTS, SPAN, Contours, as_contours
 
-_POWERS = 2.0 ** np.arange(-6, 0.1, 0.25)
-_TOLERANCES = (0.02, 0.22)
+_POWERS = 2.0 ** np.arange(-6, 2.1, 0.25)
+_TOLERANCES = (0.025, 0.075, 0.225)
 _ORDERS = 8
 _BATCH = 128
 
@@ -31,8 +31,7 @@ class Recognizer(Classifier):
     edges. docs/recognition.md gives the formulas.
 
     slide: the scale of a part's slide, as a share of the outline. 0 matches outlines rigidly.
-    tolerance: the scale of the noise, as a share of a part's length. By default it follows how
-        much the training outlines differ from their nearest neighbours.
+    tolerance: the scale of the noise, as a share of a part's length. By default it is learnt.
     """
 
     slide: float = 0.01
@@ -57,25 +56,29 @@ class Recognizer(Classifier):
 
     def learn(self, examples: Examples) -> "RecognizerFit":
         order = np.argsort(examples.kinds, kind="stable")
-        contours, kinds, groups = (
-            values[order] for values in (examples.contours, examples.kinds, examples.groups)
-        )
+        contours = examples.contours[order]
+        kinds, groups = examples.kinds[order], examples.groups[order]
         stored = templates(contours)
-        tolerance = self.tolerance or float(
-            np.clip(math.sqrt(typical_misfit(stored, groups)), *_TOLERANCES)
-        )
-        chain = Chain(stored, self.slide, tolerance)
-        held_out, in_turn = _self_check(chain, contours, kinds, groups)
-        power = math.exp(np.exp(normalised(held_out)) @ np.log(_POWERS))
-        totals = log_sum_exp(in_turn) - math.log(len(_POWERS))
+        tolerances = [self.tolerance] if self.tolerance else _plausible(stored, groups)
+        chains = [Chain(stored, self.slide, tolerance) for tolerance in tolerances]
+        checks = np.array([_self_check(chain, contours, kinds, groups) for chain in chains])
+        best = log_sum_exp(checks[:, 0]).argmax()
+        power = math.exp(np.exp(normalised(checks[best, 0])) @ np.log(_POWERS))
+        totals = log_sum_exp(log_sum_exp(checks[:, 1:]), 0) - math.log(len(chains) * len(_POWERS))
         error = totals.std(ddof=1) / math.sqrt(_ORDERS)
         evidence = Evidence(float(totals.mean()), float(error), "prequential", examples.subject)
-        return RecognizerFit(self.name, examples.classes, evidence, chain, kinds, power)
+        return RecognizerFit(self.name, examples.classes, evidence, chains[best], kinds, power)
 
 
 def _require_share(name: str, value: Any, least: float) -> None:
     if isinstance(value, bool) or not (hasattr(value, "__float__") and least <= value <= 1):
         raise InputError(f"{name} must be a number from {least} to 1, not {value!r}.")
+
+
+def _plausible(stored: Array, groups: Array) -> list[float]:
+    """Tolerances far below the difference between neighbouring outlines are not worth trying."""
+    least = min(math.sqrt(typical_misfit(stored, groups)) / 2, _TOLERANCES[-1])
+    return [tolerance for tolerance in _TOLERANCES if tolerance >= least]
 
 
 def _by_class(densities: Array, kinds: Array, allowed: Array) -> tuple[Array, Array]:
@@ -94,13 +97,11 @@ def _by_class(densities: Array, kinds: Array, allowed: Array) -> tuple[Array, Ar
     return top + np.log(np.where(counts, sums / np.maximum(counts, 1), pooled)), counts
 
 
-def _self_check(
-    chain: Chain, contours: Contours, kinds: Array, groups: Array
-) -> tuple[Array, Array]:
-    """The log probability of the training labels at each of `_POWERS`.
+def _self_check(chain: Chain, contours: Contours, kinds: Array, groups: Array) -> Array:
+    """The log probability of the training labels at each of `_POWERS`, (1 + orders, powers).
 
-    First with each predicted from all other groups, (powers,); then from the groups before its
-    own, in random orders, (orders, powers).
+    In the first row each is predicted from all other groups; in the rest, from the groups before
+    its own in a random order.
     """
     rng = generator(0, "orders")
     turns = [rng.permutation(groups.max() + 1)[groups] for _ in range(_ORDERS)]
@@ -115,7 +116,7 @@ def _self_check(
             scores = normalised(np.log1p(counts) + _POWERS[:, None, None] * likelihood)[:, *truth]
             # The only example of a class says nothing of how far to trust a class's examples.
             totals[number] += scores.sum(axis=1, where=(counts[truth] > 0) | (number > 0))
-    return totals[0], totals[1:]
+    return totals
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,7 +146,8 @@ class RecognizerFit(ClassifierFit):
     """The posterior is the class's frequency times its likelihood raised to `power`.
 
     Neighbouring parts of real outlines err together, so the model's likelihood overstates what
-    they say. `power`, at most 1, is learnt by leaving out each training outline in turn.
+    they say. `power` is learnt by leaving out each training outline in turn. Fewer parts repeat
+    each other less, so it grows as parts are hidden, to at most twice its value.
     """
 
     chain: Chain
@@ -206,4 +208,5 @@ class RecognizerFit(ClassifierFit):
 
     def _posterior(self, contours: Contours, shown: Array) -> Array:
         prior = np.log1p(np.bincount(self.kinds))
-        return normalised(prior + self.power * self._likelihood(contours, shown))
+        power = self.power / contours.whole_parts.mean(axis=1, keepdims=True).clip(0.5)
+        return normalised(prior + power * self._likelihood(contours, shown))
