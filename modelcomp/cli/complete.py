@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from threadpoolctl import threadpool_limits
+
 from modelcomp.cli.errors import plain_errors
 from modelcomp.core.errors import InputError
 
@@ -150,5 +152,7 @@ def main() -> None:
     skipped = [entry.problem for entry in entries if not entry.outline]
     for problem in skipped:
         print(f"Skipped: {problem}", file=sys.stderr)
-    _summarise(_complete(arguments, entries), arguments.out)
+    with threadpool_limits(1):  # the matrices are small, and more threads only wait
+        rows = _complete(arguments, entries)
+    _summarise(rows, arguments.out)
     sys.exit(1 if skipped else 0)

@@ -24,10 +24,15 @@ _FLOOR = 0.01  # of the mean squared error
 _CHUNK = 1024  # cases at a time, to stay in the cache
 
 
-def require_enough(points: Array, family: str) -> None:
-    """Refuse outlines that are too few to learn from some and be tested on others."""
+def distinct(points: Array, learner: str) -> Array:
+    """Outlines (n, D) without their copies, which would make unseen gaps look easy.
+
+    Too few to learn from some and be tested on others are refused.
+    """
     if len(points) < MIN_OUTLINES:
-        raise Inapplicable(f"{family} needs at least {MIN_OUTLINES} outlines, not {len(points)}.")
+        raise Inapplicable(f"{learner} needs at least {MIN_OUTLINES} outlines, not {len(points)}.")
+    first = np.sort(np.unique(points.round(5), axis=0, return_index=True)[1])
+    return points[first] if len(first) >= MIN_OUTLINES else points
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """A completer with no density: a committee of small networks that predicts the missing arc."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Network(ShapeModel):
         return self.effort
 
     def learn(self, points: Array) -> ShapeFit:
-        committee.require_enough(points, self.family)
+        points = committee.distinct(points, self.family)
         rng, (count, size) = generator(self.seed, self.family), points.shape
         libraries: dict[int, Library] = {}
         parts, widths = [], []
@@ -140,7 +141,7 @@ class SeveralArcs(Filling):
     parts: tuple[Filling, ...]
     order: Array
 
-    def _arrange(self, arrays: list) -> Array:
+    def _arrange(self, arrays: list[Any]) -> Array:
         return np.concatenate(arrays, axis=-1)[..., self.order]
 
     @property

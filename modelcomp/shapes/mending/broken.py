@@ -49,7 +49,7 @@ class Broken:
         if jumps and not repeats and usual < _EVEN * short:
             cut = [np.split(p, np.flatnonzero(abs(np.diff(p)) > _JUMP * usual) + 1) for p in pieces]
             if found := sum(map(len, cut)) - len(pieces):
-                notes.append(f"{found} long step{'s' if found > 1 else ''} taken as a gap")
+                notes.append(f"long steps taken as gaps: {found}")
             pieces = [part for parts in cut for part in parts]
         if len(pieces) > MAX_PIECES:
             raise InputError(f"Outline '{name}' is in more than {MAX_PIECES} pieces.")
@@ -60,6 +60,8 @@ class Broken:
         gaps = np.flatnonzero(np.abs(np.subtract(*_ends(pieces))) > _MEETING * usual).tolist()
         if not gaps:
             notes.append("already closed, and returned as it is")
+            if jumps and not repeats and steps.max() > _JUMP * usual:
+                notes.append("if its longest step is a gap, mark that with a blank line or NaN")
         return cls(name, pieces, gaps, clockwise, step, tuple(notes))
 
     def around(self, gap: int) -> Array:

@@ -9,11 +9,11 @@ from modelcomp.shapes.mending.views import ARC_POINTS
 _ORDERS = np.arange(1, 9)
 _WAVES = np.sin(np.pi * np.outer(_ORDERS, np.arange(1, ARC_POINTS + 1)) / (ARC_POINTS + 1))
 # Without this cost of bending, the arc would zigzag in order to be near every draw.
-_STIFFNESS = np.diag(3e-4 * ARC_POINTS * _ORDERS**4.0)
+_BENDING = np.diag(6e-5 * ARC_POINTS * _ORDERS**4.0)
 _ROUNDS = 3
 
 
-def nearest_to_all(mean: Array, draws: Array) -> Array:
+def nearest_to_all(mean: Array, draws: Array, stiffness: float) -> Array:
     """A smooth change to `mean`, (points,), that lowers its nearest-point error to `draws`.
 
     The mean of arcs is shorter and flatter than any of them; this restores some of their reach.
@@ -28,7 +28,7 @@ def nearest_to_all(mean: Array, draws: Array) -> Array:
         claimed = distances.argmin(axis=1).ravel()
         np.add.at(pull, claimed, draws.ravel())
         weights = 1 + np.bincount(claimed, minlength=len(arc)) / count
-        normal = _WAVES * weights @ _WAVES.T + _STIFFNESS
+        normal = _WAVES * weights @ _WAVES.T + stiffness * _BENDING
         arc = mean + np.linalg.solve(normal, _WAVES @ (pull / count - weights * mean)) @ _WAVES
     return arc
 
@@ -46,11 +46,14 @@ def clear(arcs: Array, visible: Array) -> Array:
 
 
 def choose(mean: Array, draws: Array, visible: Array) -> Array:
-    """The arc to report: `nearest_to_all`, or if that crosses the outline, the best that does not."""
-    arc = nearest_to_all(mean, draws)
+    """The arc to report: `nearest_to_all`, or the nearest to it that crosses nothing."""
+    # A smooth outline gets a smooth arc.
+    steps = np.diff(visible)
+    stiffness = 1 / (np.var(np.angle(steps[1:] * steps[:-1].conj())) + 1e-3)
+    arc = nearest_to_all(mean, draws, stiffness)
     if clear(arc, visible) or not len(possible := draws[clear(draws, visible)]):
         return arc
     centre = possible.mean(axis=0)
-    options = np.vstack([nearest_to_all(centre, possible), centre, mean, possible])
+    options = np.vstack([nearest_to_all(centre, possible, stiffness), centre, mean, possible])
     options = options[clear(options, visible)]
     return options[np.linalg.norm(options - arc, axis=1).argmin()]

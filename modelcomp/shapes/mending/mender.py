@@ -50,8 +50,8 @@ class Mender:
     def fit(self, points: ArrayLike) -> "MenderFit":
         """Fit to whole outlines (n, D), complex. Finely sampled ones, D ≥ 256, serve best."""
         rng = generator(self.seed, "mender")
-        reference = rng.permutation(as_normalised(points))[:MOST_OUTLINES].astype("c8")
-        committee.require_enough(reference, "Learning to complete")
+        reference = committee.distinct(as_normalised(points), "Learning to complete")
+        reference = rng.permutation(reference)[:MOST_OUTLINES].astype("c8")
         each = min(_GAPS // len(reference), _GAPS_EACH)
         log_evidence = self._log_evidence(reference, each // 4, rng)
         trials = list(views.trials(reference, each))
@@ -63,7 +63,7 @@ class Mender:
         return MenderFit(reference, each, log_evidence, members, record[kept])
 
     def _log_evidence(self, points: Array, each: int, rng: np.random.Generator) -> dict[str, float]:
-        """Each candidate's prequential log density of one gap in each outline, given the rest of it.
+        """Each candidate's prequential log density of one gap in each outline, given the rest.
 
         The first quarter of the outlines only trains. The second quarter, and then the second
         half, are each scored before they are learned from.
@@ -140,7 +140,7 @@ class MenderFit(ReadOnly):
         return next(self.mend_all([curve], level))
 
     def mend_all(self, curves: Iterable[Any], level: float = 0.9) -> Iterator[Mended]:
-        """As `mend`, for many outlines in turn, and several times faster. Each may be a `Broken`."""
+        """As `mend`, for many outlines in turn, and faster. Each may be a `Broken`."""
         require_level(level)
         outlines = (
             curve if isinstance(curve, Broken) else Broken.of(curve, str(number))
@@ -162,33 +162,34 @@ class MenderFit(ReadOnly):
         return Library.of(views.trials(self.reference, self.each), WIDTH)
 
     def _mend(self, outlines: list[Broken], level: float) -> Iterator[Mended]:
-        curves = [broken.around(gap) for broken in outlines for gap in broken.gaps]
+        curves = (broken.around(gap) for broken in outlines for gap in broken.gaps)
         counts = np.array([len(broken.gaps) for broken in outlines])
         bridges = self._bridges(curves, np.repeat(counts, counts))
         for broken in outlines:
             yield Mended.of(broken, {gap: next(bridges) for gap in broken.gaps}, level)
 
-    def _bridges(self, curves: list[Array], gap_counts: Array) -> Iterator[Bridge]:
-        visible = np.array([views.resample(curve, VISIBLE) for curve in curves])
+    def _bridges(self, curves: Iterable[Array], gap_counts: Array) -> Iterator[Bridge]:
+        seen = [(views.resample(c, VISIBLE), geometry.arc_lengths(c)[-1]) for c in curves]
+        visible, lengths = map(np.array, zip(*seen, strict=True))
         scales = arcs.unit(visible, WIDTH)
         cues = views.cues_of(self._library, arcs.in_frame(visible, scales), gap_counts, None)
         means, spreads = committee.predict(self.members, cues)
         keys = Record.keys_of(cues, means, spreads)
         many, few = (self.record.similar(keys, count) for count in (_MEASURED, _SHAPES))
-        for i, curve in enumerate(curves):
+        for i, length in enumerate(lengths):
             measured, shapes = (
                 means[i] + spreads[i] * self.record.errors[rows[i]] for rows in (many, few)
             )
-            yield _bridge(curve, visible[i], scales[i, 0], means[i], measured, shapes)
+            yield _bridge(visible[i], length, scales[i, 0], means[i], measured, shapes)
 
     def __repr__(self) -> str:
         return f"<Mender fitted to {len(self.reference):,} outlines: {self.verdict}>"
 
 
 def _bridge(
-    curve: Array, visible: Array, scale: complex, mean: Array, measured: Array, shapes: Array
+    visible: Array, length: float, scale: complex, mean: Array, measured: Array, shapes: Array
 ) -> Bridge:
-    """From predictions in the gap's frame. `visible` is `curve` resampled."""
+    """From predictions in the gap's frame. `length` is the visible one, before resampling."""
     origin = visible[0]
     seen = (visible - origin) / scale
     chord = arcs.chord_points(seen, ARC_POINTS)
@@ -201,5 +202,5 @@ def _bridge(
         for arc in (choice.choose(centre, few, seen), shown[choice.clear(shown, seen)][:_SHOWN])
     )
     areas = geometry.signed_area(choice.with_ends(many, seen)) * abs(scale) ** 2
-    lengths = views.excess_of(measured[:, TERMS]).astype(float) * geometry.arc_lengths(curve)[-1]
+    lengths = views.excess_of(measured[:, TERMS]).astype(float) * length
     return Bridge(path, plausible, areas, lengths)
