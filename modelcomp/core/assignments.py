@@ -15,20 +15,26 @@ from modelcomp.core.arrays import Array, log_sum_exp
 from modelcomp.core.components import Form
 from modelcomp.core.mixture import choose, resample
 
-_FLATTENING = 0.7  # offspring survive by this power of their weight, so long shots last longer
-_GROWTH = 1.3  # of the number of points between sweeps
-_FAR = 12
+_FLATTENING = 0.85  # offspring survive by this power of their weight, so long shots last longer
+_GROWTH = 1.15  # of the number of points between sweeps
 
 
 def _order(points: Array, rng: np.random.Generator) -> Array:
-    """A random order, led by points that are far apart. One that came late would surprise every
-    particle, since none would have kept a component for it."""
-    order, nearest = rng.permutation(len(points)), np.full(len(points), np.inf)
-    for i in range(1, min(_FAR, len(points))):
-        nearest = np.minimum(nearest, ((points - points[order[i - 1]]) ** 2).sum(axis=1))
-        far = i + nearest[order[i:]].argmax()
-        order[[i, far]] = order[[far, i]]
-    return order
+    """A random order whose every beginning resembles the whole, so that late points bring few
+    surprises. The points are halved again and again, and the halves take turns."""
+    count = len(points)
+    order, turn, starts = np.arange(count), np.zeros(count, int), np.zeros(1, int)
+    for level in range((count - 1).bit_length()):
+        sizes, placed = np.diff(starts, append=count), points[order]
+        group = np.repeat(np.arange(len(starts)), sizes)
+        spans = np.maximum.reduceat(placed, starts) - np.minimum.reduceat(placed, starts)
+        widest = (spans * rng.uniform(0.7, 1, spans.shape)).argmax(axis=1)
+        signs = rng.choice([-1, 1], len(starts))
+        order = order[np.lexsort((placed[np.arange(count), widest[group]] * signs[group], group))]
+        middles = starts + (sizes + 1) // 2
+        turn += (np.arange(count) >= middles[group]) << level
+        starts = np.union1d(starts, middles[sizes > 1])
+    return order[np.argsort(turn)]
 
 
 class _Particles:

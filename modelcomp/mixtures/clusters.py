@@ -24,7 +24,7 @@ MAX_CLUSTERS = 200
 MAX_COLUMNS = 200
 _SAMPLED_WORK = 30_000  # points × clusters × features, up to which "auto" samples
 _MAX_SAMPLED_WORK = 5_000_000
-_RUNS, _PARTICLES = 12, 48
+_RUNS, _PARTICLES = 10, 160
 
 
 def outline_scores(outlines: Outlines, components: int = 6) -> Points:

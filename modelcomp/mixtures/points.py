@@ -12,6 +12,7 @@ from modelcomp.core.evidence import Evidence, Subject
 from modelcomp.regression.observations import MAX_MAGNITUDE, as_columns
 
 UNITS = ("common", "spread")
+BARS = ("sigma_x", "sigma_y", "correlation")
 MAX_EFFORT = 100
 
 
@@ -88,7 +89,7 @@ def as_points(
 
 
 def _bars(sigma_x: Any, sigma_y: Any, correlation: Any, count: int) -> Array | None:
-    named = {"sigma_x": sigma_x, "sigma_y": sigma_y, "correlation": correlation}
+    named = dict(zip(BARS, (sigma_x, sigma_y, correlation), strict=True))
     if all(value is None for value in named.values()):
         return None
     if correlation is not None and (sigma_x is None or sigma_y is None):
@@ -100,15 +101,19 @@ def _bars(sigma_x: Any, sigma_y: Any, correlation: Any, count: int) -> Array | N
             if numbers.shape not in ((1, 1), (count, 1)):
                 raise InputError(f"{name} has shape {np.shape(value)}, for {count:,} points.")
             column[:] = numbers[:, 0]
+    if fault := faulty_bars(bars):
+        raise InputError(f"{fault[0]} in row {fault[1]} (counting from 0).")
+    return bars
+
+
+def faulty_bars(bars: Array) -> tuple[str, int] | None:
+    """What is wrong with error bars (n, 3), and in which row."""
     faults = {
         "An error bar is negative": (bars[:, :2] < 0).any(axis=1),
-        "Both error bars are zero": (bars[:, :2] == 0).all(axis=1),
+        "Both error bars are zero": (bars[:, :2] < 1 / MAX_MAGNITUDE).all(axis=1),
         "The errors' correlation is not between −1 and 1": np.abs(bars[:, 2]) >= 1,
     }
-    for fault, rows in faults.items():
-        if rows.any():
-            raise InputError(f"{fault} in row {rows.argmax()} (counting from 0).")
-    return bars
+    return next(((fault, int(rows.argmax())) for fault, rows in faults.items() if rows.any()), None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,5 @@
+model:
+  _target_: modelcomp.Line
+  scatter: ${scatter}
+  units: ${units}
+  seed: ${seed}

@@ -1,0 +1,3 @@
+model:
+  _target_: modelcomp.NoLine
+  units: ${units}

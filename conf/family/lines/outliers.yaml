@@ -1,0 +1,7 @@
+model:
+  _target_: modelcomp.Line
+  outliers: true
+  scatter: ${scatter}
+  units: ${units}
+  effort: ${effort}
+  seed: ${seed}

@@ -1,0 +1,98 @@
+"""`experiment=clusters`: how many clusters are there, and of what shape?"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from modelcomp.comparison.table import Row, tabulate
+from modelcomp.core.arrays import Array, generator
+from modelcomp.core.errors import InputError
+from modelcomp.core.mixture import GaussianMixture
+from modelcomp.data import table_path
+from modelcomp.experiments import Loaded, Settings, read_once
+from modelcomp.io.outlines import described_outlines
+from modelcomp.io.point_data import PointData, table_points
+from modelcomp.io.store import save_text
+from modelcomp.io.tables import table_from
+from modelcomp.mixtures.clusters import Clusters, outline_scores
+from modelcomp.report.tables import as_csv
+from modelcomp.shapes.outlines import Outlines
+
+_OUTLINE_FILES = (".npz", ".npy", ".mat", ".tps", ".svg", ".json")
+_SAMPLES = (100, 500)
+_EXAMPLES = 10
+
+
+def _read(source: Settings) -> tuple[Outlines, str] | PointData:
+    path = Path(str(source["path"])).expanduser()
+    if "size" in source or path.is_dir() or path.suffix.lower() in _OUTLINE_FILES:
+        if source["columns"] is not None:
+            raise InputError("Outlines are clustered whole, so they take no data.columns.")
+        return described_outlines(source)
+    return table_points(table_from(source, table_path("faithful")), source)
+
+
+def load(settings: Settings) -> Loaded:
+    data = read_once(_read, settings["data"])
+    if not isinstance(data, PointData):
+        outlines, description = data
+        points = outline_scores(outlines, settings["components"])
+        description += f"; clustering their {len(points.names)} leading principal components"
+        data = PointData(points, points.rows + 1, description, outlines.labels, outlines)
+    Clusters.prepare(data.points).unit(settings["units"])
+    return Loaded(data, data.fingerprint, data.description)
+
+
+def run(data: PointData, models: Sequence[Any], settings: Settings) -> xr.Dataset:
+    def measure(model: Any) -> Row:
+        fit = model.fit(data.points)
+        count = int(np.clip(len(data.points), *_SAMPLES))
+        points = fit.sample(count, generator(settings["seed"], "sample", model.name))
+        values = {
+            "cluster_weight": ("cluster", fit.weights),
+            "cluster_mean": (("cluster", "column"), fit.means),
+            "cluster_covariance": (("cluster", "column", "other_column"), fit.covariances),
+            "sample": (("sampled", "column"), points),
+        }
+        return Row(fit.evidence, fit.summary() | values)
+
+    return tabulate(models, measure)
+
+
+def finish(
+    data: PointData, results: xr.Dataset, models: Sequence[Any], settings: Settings, folder: Path
+) -> xr.Dataset:
+    if results.log_bayes_factor.isnull().all():
+        raise InputError(f"No model suits these data. {results.skipped.values[0]}")
+    best = results.isel(model=int(np.nanargmax(results.log_bayes_factor.values)))
+    kept = best.cluster_weight.notnull().values
+    parts = (best[f"cluster_{name}"].values[kept] for name in ("weight", "mean", "covariance"))
+    membership = GaussianMixture(*parts).membership(data.points.values)
+    padded = np.pad(membership, [(0, 0), (0, int((~kept).sum()))], constant_values=np.nan)
+    results = results.assign(**data.variables(), membership=(("point", "cluster"), padded))
+    frame = pd.DataFrame({"row": data.rows})
+    if data.outlines is not None:
+        frame["name"] = data.outlines.names
+        examples = _examples(data.outlines, membership, len(kept))
+        results["example_xy"] = (("cluster", "example", "vertex", "axis"), examples)
+    frame["cluster"] = membership.argmax(axis=1) + 1
+    for k, column in enumerate(membership.T):
+        frame[f"probability {k + 1}"] = column.round(4)
+    save_text(as_csv(frame), folder / "memberships.csv")
+    return results
+
+
+def _examples(outlines: Outlines, membership: Array, clusters: int) -> Array:
+    """Each cluster's mean outline, then its members that are nearest to it; NaN where there are none."""
+    points, labels = outlines.points, membership.argmax(axis=1)
+    shown = np.full((clusters, 1 + _EXAMPLES, points.shape[1]), complex(np.nan, np.nan))
+    for k in np.unique(labels):
+        mean = membership[:, k] @ points / membership[:, k].sum()
+        members = np.flatnonzero(labels == k)
+        members = members[np.argsort(np.linalg.norm(points[members] - mean, axis=1))[:_EXAMPLES]]
+        shown[k, : 1 + len(members)] = [mean, *outlines[members].upright]
+    return np.stack([shown.real, shown.imag], axis=-1)
