@@ -29,11 +29,12 @@ def residual_checks(fit: Any, rows: Array) -> xr.Dataset:
     # With leverage h these are e and e / (1 − h), so the geometric mean has constant variance.
     residual = np.sign(within) * np.sqrt(np.abs(within * held_out))
     outcomes = np.full((2, len(CHECKS), data.y.shape[1]), np.nan)
+    outlier = np.zeros(data.y.shape)
     for k, part in enumerate(getattr(fit, "parts", [fit])):
         z, y = residual[:, k], data.y[:, k]
-        kept = np.ones(len(z), dtype=bool)
         if hasattr(part, "outlier_probability"):
-            kept = part.outlier_probability[rows] < 0.5
+            outlier[:, k] = part.outlier_probability[rows]
+        kept = outlier[:, k] < 0.5
         scale = np.sqrt(np.mean(z[kept] ** 2))
         exact = scale <= 1e-7 * np.abs(y - y.mean()).max()
         z /= data.sigma[:, k] if data.sigma is not None else (np.inf if exact else scale)
@@ -44,6 +45,7 @@ def residual_checks(fit: Any, rows: Array) -> xr.Dataset:
         {
             "fitted": (("observation", "output"), fitted),
             "residual": (("observation", "output"), residual),
+            "outlier_probability": (("observation", "output"), outlier),
             "check_statistic": (("check", "output"), outcomes[0]),
             "check_p_value": (("check", "output"), outcomes[1]),
         },

@@ -8,7 +8,7 @@ import xarray as xr
 from modelcomp.comparison.joining import first_setting
 from modelcomp.report import evidence
 from modelcomp.report import lecture_figures as figures
-from modelcomp.report.page import Code, Page, Plot, Section
+from modelcomp.report.page import Code, Page, Plot, Section, Table
 
 _OCCAM = """\
 x = np.linspace(0, 1, 25)
@@ -21,9 +21,9 @@ def page(stored: xr.Dataset) -> Page:
     results = first_setting(stored)
     code = results.code.to_series().to_dict() | {"occam_factor": _OCCAM}
 
-    def section(title: str, name: str, text: str, caption: str, *more: object) -> Section:
+    def section(title: str, name: str, text: str, caption: str, *more: str | Table) -> Section:
         plot = Plot(name, caption, partial(getattr(figures, name), results))
-        return Section(title, [text, Code(code[name]), plot, *more])  # type: ignore[list-item]
+        return Section(title, [text, Code(code[name]), plot, *more])
 
     training, new = results.least_squares_rms.values
     few, many = (np.diag(shares).mean() for shares in results.recovered.values)
@@ -37,7 +37,7 @@ def page(stored: xr.Dataset) -> Page:
             "Basis functions",
             "basis_functions",
             "A regression is a weighted sum of fixed functions of x, plus noise. It can bend in "
-            "any way that they can, yet it is linear in its weights, which keeps the algebra exact.",
+            "any way that they can, yet it is linear in its weights, so the algebra is exact.",
             "Four bases of six functions each. Every basis also has a constant.",
         ),
         section(
@@ -83,7 +83,7 @@ def page(stored: xr.Dataset) -> Page:
             "occam_factor",
             "The evidence is the probability that a model gave these data before it saw them. It "
             "equals the likelihood of the fitted curve times the Occam factor: roughly, the share "
-            "of the prior that survives the data. More weights raise the first and lower the second.",
+            "of the prior that survives the data. Weights raise the first and lower the second.",
             "Polynomials on 25 noisy points of the sine.",
             evidence.verdict(results),
             evidence.ranking(results, {"elpd_difference": ("ΔLOO", ".1f")}),
@@ -94,7 +94,7 @@ def page(stored: xr.Dataset) -> Page:
             "A simple model stakes its probability on few data sets, and a complex one spreads it "
             f"thin, so each tends to win on its own data: {few:.0%} of the time with 10 points, "
             f"and {many:.0%} with 200. A highest term that is too small to see is left out.",
-            "Each row holds the data sets of one degree, and shows which degree the evidence chose.",
+            "Each row holds the data sets of one degree, and the degrees that the evidence chose.",
         ),
         section(
             "Completing animals",

@@ -74,6 +74,9 @@ def curves(results: xr.Dataset, ax: Axes | None = None) -> Axes:
         )
         panel.fill_between(grid, low, high, alpha=0.4, label="90%, averaged curve", **band)
         _points(panel, one.x.values[:, 0], one.y.values, sigma)
+        if (far := one.outlier_probability.values > 0.5).any():
+            ring = {"markerfacecolor": "none", "markersize": 8, "color": style.RED}
+            panel.plot(one.x.values[far, 0], one.y.values[far], "o", label="outliers", **ring)
         panel.plot(grid, mean, color=style.INK, linewidth=0.9, label="averaged curve")
         mean, _, low, high = one.best_curve.values
         panel.plot(grid, mean, color=colour, label=style.plain(best.model.item()))

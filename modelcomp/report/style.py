@@ -47,6 +47,8 @@ _ORDERS = (
     ),
     (*_BASES, "seasonal", "robust", "gp", "relevance"),
     ("parts", "rigid", "logistic"),
+    ("none", "line", "outliers", "several"),
+    ("spherical", "diagonal"),
 )
 _PLACE = {family: place for order in _ORDERS for place, family in enumerate(order)}
 
