@@ -13,7 +13,7 @@ from scipy.special import gammaln
 
 from modelcomp.core.arrays import Array, log_sum_exp
 from modelcomp.core.components import Form
-from modelcomp.core.mixture import choose, resample
+from modelcomp.core.mixture import CONCENTRATION, draw_coefficients, reassign, resample
 
 _FLATTENING = 0.85  # offspring survive by this power of their weight, so long shots last longer
 _GROWTH = 1.15  # of the number of points between sweeps
@@ -44,7 +44,7 @@ class _Particles:
     def __init__(self, form: Form, shape: tuple[int, int, int], points: int) -> None:
         self.form, scales = form, len(form.scales)
         counts = np.arange(points + 1.0)[:, None]
-        self.constants = form.log_constant(counts, form.scales) + gammaln(counts + 1)
+        self.constants = form.log_constant(counts, form.scales) + gammaln(counts + CONCENTRATION)
         self.gains = np.diff(self.constants, axis=0).ravel()
         self.sums = np.zeros((*shape, scales))
         self.place = np.tile(np.arange(scales), (shape[-1], 1))
@@ -74,17 +74,10 @@ class _Particles:
 
     def sweep(self, features: Array, rng: np.random.Generator) -> None:
         """Redraw the assignments of the points so far, (runs, features, n), and then β."""
-        form, (width, count, _, size) = self.form, self.sums.shape
-        coefficients = form.coefficients(self.sums, form.scales[self.place], rng)
-        coefficients[0] += np.log(rng.standard_gamma(self.sums[0] + 1))
+        form = self.form
+        coefficients = draw_coefficients(form, self.sums, form.scales[self.place], rng)
         for run, block in enumerate(features):
-            logits = coefficients[:, :, run].reshape(width, -1).T @ block
-            logits = logits.reshape(count, size, -1)
-            logits -= logits.max(axis=0)
-            chosen = choose(np.exp(np.maximum(logits, -60).astype(np.float32)), rng)
-            self.sums[:, :, run] = (block @ chosen.reshape(count * size, -1).T).reshape(
-                width, count, size
-            )
+            self.sums[:, :, run] = reassign(coefficients[:, :, run], block, rng)
         other = self.place + rng.choice([-3, -2, -1, -1, 1, 1, 2, 3], self.place.shape)
         other = np.where((other < 0) | (other >= len(form.scales)), self.place, other)
         old, new = (form.log_spread(self.sums, form.scales[place]) for place in (self.place, other))
@@ -107,6 +100,7 @@ def filtered_evidences(
         if due <= seen < len(points):
             particles.sweep(features[..., :seen], rng)
             due = _GROWTH * seen
+    total = CONCENTRATION * count
     return (
-        log_sum_exp(particles.log_weights) + math.lgamma(count) - math.lgamma(len(points) + count)
+        log_sum_exp(particles.log_weights) + math.lgamma(total) - math.lgamma(len(points) + total)
     )

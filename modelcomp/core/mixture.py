@@ -1,6 +1,6 @@
 """Mixtures: memberships, and a fast variational fit of Gaussian components.
 
-The weights have a uniform Dirichlet prior; `core.components` gives the prior of a component.
+The weights have a Dirichlet prior; `core.components` gives the prior of a component.
 """
 
 import math
@@ -14,6 +14,8 @@ from modelcomp.core.arrays import Array, ReadOnly, log_sum_exp
 from modelcomp.core.components import FORMS, Form, scales_for
 from modelcomp.core.spectrum import LOG_2PI
 
+# Of each weight. At 1, nearly empty components cost so little that the count is hardly identified.
+CONCENTRATION = 4.0
 _BLOCK_VALUES = 1 << 17
 _KEPT_VALUES = 1 << 24
 
@@ -95,8 +97,33 @@ def resample(log_weights: Array, count: int, rng: np.random.Generator) -> Array:
 def log_joint_of_sums(form: Form, sums: Array, scale: Array) -> Array:
     """log p(points, assignment | β), from each component's sums, (features, K, ...)."""
     counts = sums[0]
-    assignment = gammaln(counts + 1).sum(axis=0) - gammaln(counts.sum(axis=0) + len(counts))
-    return form.log_marginal(sums, scale).sum(axis=0) + assignment + math.lgamma(len(counts))
+    total = CONCENTRATION * len(counts)
+    each = form.log_marginal(sums, scale) + gammaln(counts + CONCENTRATION) - gammaln(CONCENTRATION)
+    return each.sum(axis=0) + math.lgamma(total) - gammaln(counts.sum(axis=0) + total)
+
+
+def draw_coefficients(form: Form, sums: Array, scale: Array, rng: np.random.Generator) -> Array:
+    """Half a Gibbs sweep: a posterior draw of the coefficients of log p(component, point)."""
+    coefficients = form.coefficients(sums, scale, rng)
+    weights = rng.standard_gamma(sums[0] + CONCENTRATION)
+    coefficients[0] += np.log(weights / weights.sum(axis=0))
+    return coefficients
+
+
+def reassign(coefficients: Array, features: Array, rng: np.random.Generator) -> Array:
+    """The other half: draw each point's component, and sum the features, (features, n), of each.
+
+    coefficients: (features, K, particles). Any further rows of `features` are only summed.
+    """
+    width, count, size = coefficients.shape
+    flat, sums = coefficients.reshape(width, -1).T, np.zeros((len(features), count * size))
+    step = max(_BLOCK_VALUES // len(flat), 16)
+    for block in (features[:, i : i + step] for i in range(0, features.shape[1], step)):
+        logits = (flat @ block[:width]).reshape(count, size, -1)
+        logits -= logits.max(axis=0)
+        chosen = choose(np.exp(np.maximum(logits, -60).astype(np.float32)), rng)
+        sums += block @ chosen.reshape(len(flat), -1).T
+    return sums.reshape(-1, count, size)
 
 
 @dataclass(frozen=True)
@@ -120,9 +147,8 @@ class Bound:
     def mixture(self) -> GaussianMixture:
         """The posterior means, with the largest component first."""
         sums = self.sums[:, np.argsort(-self.sums[0], kind="stable")]
-        return GaussianMixture(
-            (sums[0] + 1) / (sums[0] + 1).sum(), *self.form.moments(sums, self.scale)
-        )
+        weights = sums[0] + CONCENTRATION
+        return GaussianMixture(weights / weights.sum(), *self.form.moments(sums, self.scale))
 
 
 class _Features:
@@ -147,7 +173,7 @@ class _Features:
         sums: (features, K, starts). scale: (starts,).
         """
         coefficients = self.form.coefficients(sums, scale)
-        coefficients[0] += digamma(sums[0] + 1)
+        coefficients[0] += digamma(sums[0] + CONCENTRATION)
         flat = coefficients.reshape(self.width, -1).T
         new, entropy = np.zeros_like(sums), np.zeros(len(scale))
         for block in self.blocks():

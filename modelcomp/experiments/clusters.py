@@ -77,7 +77,7 @@ def finish(
     frame = pd.DataFrame({"row": data.rows})
     if data.outlines is not None:
         frame["name"] = data.outlines.names
-        examples = _examples(data.outlines, membership, len(kept))
+        examples = _examples(data, data.outlines, membership, len(kept))
         results["example_xy"] = (("cluster", "example", "vertex", "axis"), examples)
     frame["cluster"] = membership.argmax(axis=1) + 1
     for k, column in enumerate(membership.T):
@@ -86,13 +86,12 @@ def finish(
     return results
 
 
-def _examples(outlines: Outlines, membership: Array, clusters: int) -> Array:
-    """Each cluster's mean outline, then its members that are nearest to it; NaN where there are none."""
-    points, labels = outlines.points, membership.argmax(axis=1)
-    shown = np.full((clusters, 1 + _EXAMPLES, points.shape[1]), complex(np.nan, np.nan))
+def _examples(data: PointData, outlines: Outlines, membership: Array, clusters: int) -> Array:
+    """The members that are nearest to each cluster's mean; NaN where there are too few."""
+    scores, labels = data.points.values, membership.argmax(axis=1)
+    shown = np.full((clusters, _EXAMPLES, outlines.points.shape[1]), complex(np.nan, np.nan))
     for k in np.unique(labels):
-        mean = membership[:, k] @ points / membership[:, k].sum()
         members = np.flatnonzero(labels == k)
-        members = members[np.argsort(np.linalg.norm(points[members] - mean, axis=1))[:_EXAMPLES]]
-        shown[k, : 1 + len(members)] = [mean, *outlines[members].upright]
+        distances = np.linalg.norm(scores[members] - scores[members].mean(axis=0), axis=1)
+        shown[k, : len(members)] = outlines[members[np.argsort(distances)[:_EXAMPLES]]].upright
     return np.stack([shown.real, shown.imag], axis=-1)

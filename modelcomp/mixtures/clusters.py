@@ -6,14 +6,12 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import gammaln
 
-from modelcomp.core.arrays import Array, generator, log_sum_exp
-from modelcomp.core.assignments import filtered_evidences
-from modelcomp.core.components import FORMS, Form, scales_for
+from modelcomp.core.arrays import Array, generator
+from modelcomp.core.components import FORMS, scales_for
 from modelcomp.core.errors import Inapplicable, InputError, require_count, unknown
-from modelcomp.core.evidence import Evidence
-from modelcomp.core.mixture import Bound, GaussianMixture, variational
+from modelcomp.core.mixture import GaussianMixture
+from modelcomp.mixtures.cluster_evidence import mixture_evidence
 from modelcomp.mixtures.points import PointFit, Points, as_points, require_settings
 from modelcomp.regression.observations import as_columns
 from modelcomp.shapes.geometry import to_coefficients
@@ -22,19 +20,22 @@ from modelcomp.shapes.outlines import Outlines
 METHODS = ("auto", "sampled", "variational")
 MAX_CLUSTERS = 200
 MAX_COLUMNS = 200
-_SAMPLED_WORK = 30_000  # points × clusters × features, up to which "auto" samples
-_MAX_SAMPLED_WORK = 5_000_000
-_RUNS, _PARTICLES = 10, 160
 
 
 def outline_scores(outlines: Outlines, components: int = 6) -> Points:
-    """Outlines as points: the leading principal components of their normalised coordinates."""
-    coefficients = to_coefficients(outlines.points)
-    flat = np.hstack([coefficients.real, coefficients.imag]) / math.sqrt(outlines.points.shape[1])
+    """Outlines as points: the leading principal components of their shapes.
+
+    Landmarks correspond, so they are compared as they stand. Other outlines have no true first
+    point, so they are compared by the roots of their Fourier amplitudes, which ignore it.
+    """
+    coefficients = to_coefficients(outlines.points) / math.sqrt(outlines.points.shape[1])
+    flat = np.sqrt(np.abs(coefficients))
+    if outlines.start == "landmarks":
+        flat = np.hstack([coefficients.real, coefficients.imag])
     require_count("components", components, 1, min(flat.shape[1], MAX_COLUMNS))
     flat -= flat.mean(axis=0)
     left, singular, _ = np.linalg.svd(flat, full_matrices=False)
-    if not (kept := min(components, int((singular > 1e-9).sum()))):
+    if not (kept := min(components, int((singular > 1e-6).sum()))):
         raise InputError("Clustering needs at least two outlines that differ.")
     scores = left[:, :kept] * singular[:kept]
     scores *= np.where((scores**3).sum(axis=0) < 0, -1, 1)
@@ -86,7 +87,7 @@ class Clusters:
         return self.count
 
     def fit(self, x: Any, y: Any = None) -> "ClusterFit":
-        """Fit to a table (n, d), to columns x and y, or to `Outlines`. Incomplete rows are dropped."""
+        """Fit to a table (n, d), to x and y, or to `Outlines`. Incomplete rows are dropped."""
         data = _prepare(x, y)
         if self.count > len(data):
             raise Inapplicable(
@@ -95,58 +96,14 @@ class Clusters:
         centre, unit = data.values.mean(axis=0), data.unit("common" if data.common else self.units)
         points = (data.values - centre) / unit
         form = FORMS[self.covariance](len(unit), scales_for(points))
-        work = len(points) * self.count * len(form.features(points[:1].T))
-        if self.method == "sampled" and work * self.effort > _MAX_SAMPLED_WORK:
-            raise Inapplicable(f"{self.name} is too large to sample here. Use method=variational.")
         rng = generator(self.seed, self.name)
-        bound = variational(form, points, self.count, rng, 1 if self.count == 1 else 8, 300)
-        evidence = _bounded(bound, points, data)
-        if self.count > 1 and (
-            self.method == "sampled" or (self.method == "auto" and work <= _SAMPLED_WORK)
-        ):
-            sampled = self._sampled(form, points, data, rng)
-            # An estimate below a lower bound has missed the main peak.
-            missed = (
-                sampled.log_value + 3 * sampled.error < bound.log_value + _relabellings(bound) - 1
-            )
-            if self.method == "sampled" or not missed:
-                evidence = replace(sampled, converged=sampled.converged and not missed)
-        evidence = replace(
-            evidence, log_value=evidence.log_value - len(data) * float(np.log(unit).sum())
+        evidence, bound = mixture_evidence(
+            form, points, self.count, self.method, self.effort, data.subject, rng
         )
-        return ClusterFit(self, data, evidence, bound.mixture.moved(centre, unit))
-
-    def _sampled(
-        self, form: Form, points: Array, data: Points, rng: np.random.Generator
-    ) -> Evidence:
-        size = max(round(_PARTICLES * self.effort), 2)
-        runs = filtered_evidences(form, points, self.count, _RUNS, size, rng)
-        value = float(log_sum_exp(runs)) - math.log(_RUNS)
-        # A few runs rarely show the long upper tail, so the error is that of a log-normal mean.
-        variance = float(runs.var(ddof=1))
-        error = math.sqrt((variance + variance**2 / 2) / _RUNS)
-        return Evidence(value, error, "sampled", data.subject, error < 1)
-
-
-def _relabellings(bound: Bound) -> float:
-    """The log of the number of distinct labellings: empty components are all alike."""
-    counts = bound.sums[0]
-    return float(gammaln(len(counts) + 1) - gammaln((counts < 0.5).sum() + 1))
-
-
-def _bounded(bound: Bound, points: Array, data: Points) -> Evidence:
-    """The variational bound, summed over β and the labellings. It is exact for one cluster.
-
-    Its slack comes from treating doubtful assignments as known, which narrows the posterior of
-    each parameter of a cluster by about Σr²/Σr in variance. That slack is given as the error.
-    """
-    value = bound.log_value + bound.log_sum_over_scales + _relabellings(bound)
-    if len(bound.sums[0]) == 1:
-        return Evidence(value, 0.0, "exact", data.subject)
-    shares = bound.mixture.membership(points[:: 1 + len(points) // 5000])
-    narrowing = ((shares**2).sum(axis=0) + 1) / (shares.sum(axis=0) + 1)
-    slack = -len(bound.sums) * float(np.log(narrowing).sum())
-    return Evidence(value, slack, "variational", data.subject, bound.converged)
+        value = evidence.log_value - len(data) * float(np.log(unit).sum())
+        return ClusterFit(
+            self, data, replace(evidence, log_value=value), bound.mixture.moved(centre, unit)
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

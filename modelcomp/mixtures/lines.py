@@ -121,7 +121,7 @@ def _aligned(mixture: LineMixture, draws: Array) -> Array:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LineFit(PointFit):
-    """Fitted lines. `slope`, `intercept` and `posterior` are of the first, which has most points."""
+    """Fitted lines. `slope`, `intercept` and `posterior` are of the first, the heaviest."""
 
     _mixture: LineMixture
     _draws: Array

@@ -80,7 +80,7 @@ class Plane:
         ) ** 2 / 12
 
     def bars(self, angle: Array, rows: slice | Array = slice(None)) -> tuple[Array, Array, Array]:
-        """The errors' variance across lines, their covariance, and their variance along: (..., n)."""
+        """The errors' variance across lines, covariance, and variance along them: (..., n)."""
         assert self.errors is not None
         half, skew = self.errors[0, rows], self.errors[1:, rows]
         along, across = (vector @ skew for vector in axes(2 * angle))

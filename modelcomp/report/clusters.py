@@ -24,7 +24,7 @@ from modelcomp.report.points import (
 
 _SURE = 0.9
 _PRIORS = (
-    "Weights are uniform on the simplex. In standardised columns, a cluster's covariance is "
+    "The weights are Dirichlet(4, ..., 4). In standardised columns, a cluster's covariance is "
     "inverse-Wishart with mean βI, and its centre is normal with covariance 4Σ/β. The clusters "
     "share β, which is equally likely to be 1, 1/3, 1/9, ... 1/3¹¹.",
     "Each evidence covers all K! labellings. The clusters that are shown are the posterior means "
@@ -52,7 +52,7 @@ def page(results: xr.Dataset) -> Page:
     )
     found: list = [Plot("clusters", caption, partial(clusters, one)), _cluster_table(best)]
     if "example_xy" in one:
-        caption = "Each cluster's mean outline, then the members that are nearest to it."
+        caption = "The most typical outlines of each cluster."
         found.insert(0, Plot("outlines", caption, partial(clustered_outlines, one)))
     if "label" in one:
         found.append(_label_table(best))
@@ -93,9 +93,8 @@ def _doubts(one: xr.Dataset, best: xr.Dataset) -> list[str]:
     doubts, shares = [], best.membership.values
     certainty = ((shares**2).sum(axis=0) + 1e-9) / (shares.sum(axis=0) + 1e-9)
     if best.occupied_clusters < best.complexity:
-        doubts.append(
-            f"Only {best.occupied_clusters.item():.0f} clusters of {best.model.item()} hold points of their own."
-        )
+        count = best.occupied_clusters.item()
+        doubts.append(f"Only {count:.0f} clusters of {best.model.item()} hold points of their own.")
     elif certainty.min() < 0.85:
         doubts.append(
             "Some clusters overlap. The evidence counts normal components, and one skewed or "
@@ -196,7 +195,7 @@ def clusters(results: xr.Dataset, ax: Axes | None = None) -> Array:
 
 @style.styled
 def clustered_outlines(results: xr.Dataset, ax: Axes | None = None) -> Axes:
-    """A row for each cluster: its mean outline, in black, and its most typical members."""
+    """A row for each cluster: its most typical members."""
     shown = outlines.as_points(_best(results).example_xy)
     filled = np.flatnonzero(np.isfinite(shown[:, 0, 0]))
     columns = shown.shape[1]
@@ -205,7 +204,6 @@ def clustered_outlines(results: xr.Dataset, ax: Axes | None = None) -> Axes:
         curves = shown[k][np.isfinite(shown[k, :, 0])]
         placed = outlines.closed(outlines.fitted(curves, curves))
         placed += np.arange(len(curves))[:, None] - 1j * row
-        outlines.lines(ax, placed[:1], color=style.INK)
-        outlines.lines(ax, placed[1:], color=_colour(k), linewidth=0.8)
+        outlines.lines(ax, placed, color=_colour(k), linewidth=0.8)
         outlines.label(ax, -0.6 - 1j * row, f"cluster {k + 1}", ha="right", size=8)
     return ax

@@ -109,7 +109,8 @@ def _doubts(one: xr.Dataset) -> list[str]:
     spreads = one.points.values.std(axis=0)
     if "share a unit" in one.assumption.item() and 0 < 10 * spreads.min() < spreads.max():
         doubts.append(
-            f"{one.column_name.values[spreads.argmax()]} spreads {spreads.max() / spreads.min():,.0f} "
+            f"{one.column_name.values[spreads.argmax()]} spreads "
+            f"{spreads.max() / spreads.min():,.0f} "
             "times as far as the other column, which alone makes the points look like a line. If "
             "their units differ, give data.sigma_x and data.sigma_y, or set units=spread."
         )
