@@ -180,7 +180,9 @@ def _drawings(data: Study, fit: ShapeFit, seed: int) -> dict[str, Any]:
     rng = generator(seed, "drawings", fit.model.name if fit.model else "")
     examples = data.outlines[data.examples]
     filling, unsort = _occlusions(data)[0].fill_at(fit, examples.upright, data.places)
-    values = {"completion_xy": (("example", "gap_point", "xy"), as_xy(filling.mean[unsort]))}
+    values: dict[str, Any] = {
+        "completion_xy": (("example", "gap_point", "xy"), as_xy(filling.mean[unsort]))
+    }
     if filling.variance is not None:
         draws = filling.sample(_DRAWS, rng)[:, unsort]
         values["plausible_xy"] = (("draw", "example", "gap_point", "xy"), as_xy(draws))

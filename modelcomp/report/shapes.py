@@ -22,11 +22,14 @@ _PRIORS = (
 
 
 def page(results: xr.Dataset) -> Page:
-    one = first_setting(results)
-    if (one.failure != "").all():
-        return Page(
-            "Shape models", ["No model could be fitted at the first setting."], [], None, []
-        )
+    one = results
+    if "n_train" in swept(results) and "outlines_trained" in results:
+        amounts = results.outlines_trained
+        most = amounts.max([key for key in amounts.dims if key != "n_train"]).argmax("n_train")
+        one = results.isel(n_train=most)
+    one = first_setting(one)
+    if "completion_rms" not in one or one.completion_rms.isnull().all():
+        return Page("Shape models", ["No model could be fitted to these outlines."], [], None, [])
     conclusion = findings.conclusion(one)
     if keys := swept(results):
         where = ", ".join(f"{key}={one[key].item()}" for key in keys)
@@ -59,7 +62,7 @@ def _headline(one: xr.Dataset) -> Section:
         return Section("Evidence against error", [method])
     caption = (
         "Each line runs through a family from its simplest model (hollow) to its most complex. "
-        "Vertical lines mark methods that have no evidence."
+        "Dashed lines mark methods that have no evidence."
     )
     plot = Plot("headline", caption, partial(charts.evidence_against_error, one))
     return Section("Evidence against error", [plot, method])
@@ -73,6 +76,8 @@ def _complexity(one: xr.Dataset) -> Section:
 
 
 def _completion(one: xr.Dataset) -> Section:
+    if "fraction_rms" not in one or one.fraction_rms.isnull().all():
+        return Section("Completion", [])
     bars = (
         "The error of each family's most probable model, and of the methods that have no "
         "evidence, with standard errors over test outlines."
@@ -109,7 +114,8 @@ def _by_fraction(one: xr.Dataset) -> list[Table]:
     errors = table(
         "hidden",
         "Errors by the share of the outline that is hidden. RMS pairs each hidden point with its "
-        "own estimate; nearest pairs each point of either arc with the nearest of the other.",
+        "own estimate; nearest pairs each point of either arc with the nearest of the other. "
+        "All but the main RMS error are from a sample of positions round each outline.",
         {"RMS": rows.fraction_rms, "nearest": rows.fraction_nearest_rms},
         ".3f",
     )
@@ -138,9 +144,9 @@ def _picks(rows: xr.Dataset) -> list[str]:
 
 def _movement(results: xr.Dataset) -> str:
     rows = charts.by_amount(results)
-    picks = zip(_picks(rows), rows.n_train.values, strict=True)
-    told = "; ".join(f"{pick} at {amount}" for pick, amount in picks)
-    return f"By the number of training outlines, the evidence picks {told}."
+    amounts = pd.Series(rows.n_train.values.astype(str)).groupby(np.array(_picks(rows)), sort=False)
+    told = "; ".join(f"{pick} with {', '.join(sizes)}" for pick, sizes in amounts)
+    return f"As the training set grows, the evidence picks {told} outlines."
 
 
 def _amounts(results: xr.Dataset) -> Section:
@@ -163,7 +169,9 @@ def _amounts(results: xr.Dataset) -> Section:
     return Section(
         "The amount of data",
         [
-            f"{span}, the favoured complexity {change}.",
+            f"{span}, the favoured complexity {change}. More outlines pay for more shared "
+            "parameters, such as a rank or a free covariance. In a regression on angle each outline "
+            "has its own weights, so more outlines only sharpen the choice.",
             Plot("amount", caption, partial(charts.against_amount, results)),
             Table(
                 "amount", "The favoured complexity in each family: the median over seeds.", frame

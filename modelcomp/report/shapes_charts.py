@@ -13,7 +13,6 @@ from modelcomp.report.evidence import best_model, by_family
 
 _ERROR = "RMS completion error (radii of the unit circle)"
 _MAIN = ["log_evidence", "log_bayes_factor", "completion_rms", "completion_rms_se"]
-_DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
 
 
 def _logarithmic(axis: Axis, values: Array) -> None:
@@ -58,24 +57,45 @@ def evidence_against_error(results: xr.Dataset, ax: Axes | None = None) -> Axes:
             ax.plot(x, y, **look, linestyle="none", markersize=7, zorder=3)
         else:
             ax.plot(x, y, **look, linewidth=1)
-            ax.plot(x[0], y[0], **look | {"label": ""}, markersize=6, markerfacecolor="white")
+            ax.plot(x[0], y[0], marker=look["marker"], color=look["color"], ms=6, mfc="white")
     lines = references(results)
-    for i, name in enumerate(lines.model.values):
-        dashes, label = _DASHES[i % len(_DASHES)], style.plain(name)
-        ax.axvline(
-            lines.completion_rms.values[i], c=style.GREY, ls=dashes, lw=1, label=label, zorder=1
-        )
+    _reference_lines(ax, lines.model.values, lines.completion_rms.values)
     if (best := best_model(results)) is not None:
         point = best.completion_rms.item(), best.log_evidence.item()
-        ring = f"most probable: {style.plain(best.model.item())}"
-        ax.plot(*point, "o", markersize=14, markerfacecolor="none", color=style.INK, label=ring)
+        ax.plot(*point, "o", markersize=13, markerfacecolor="none", color=style.INK)
+        text = f"most probable: {style.plain(best.model.item())}"
+        side = 1 if point[0] < np.mean(ax.get_xlim()) else -1
+        align, box = "left" if side > 0 else "right", {"fc": "white", "ec": "none", "pad": 1}
+        ax.annotate(text, point, (9 * side, 5), textcoords="offset points", ha=align, bbox=box)
+        ax.margins(y=0.07)
     shown = np.append(ranked.completion_rms.values, lines.completion_rms.values)
     _logarithmic(ax.xaxis, shown)
     _evidence_axis(ax)
     ax.set_xlabel(f"{_ERROR} on test outlines")
     ax.set_title("Higher is more probable; further left completes better", loc="left")
-    style.side_legend(ax)
+    if ranked.model.size:
+        style.side_legend(ax)
     return ax
+
+
+def _reference_lines(ax: Axes, names: Array, errors: Array) -> None:
+    """Vertical lines, each named at its foot, on the side where its neighbour is further away."""
+    order = np.argsort(errors)
+    room = np.diff(errors[order], prepend=-np.inf, append=np.inf)
+    for name, error, before, after in zip(
+        names[order], errors[order], room, room[1:], strict=False
+    ):
+        ax.axvline(error, color=style.GREY, linestyle="--", linewidth=0.9, zorder=1)
+        ax.annotate(
+            style.plain(name),
+            (error, 0),
+            (-1 if before > after else 2, 4),
+            xycoords=("data", "axes fraction"),
+            textcoords="offset points",
+            ha="right" if before > after else "left",
+            rotation=90,
+            size=8,
+        )
 
 
 @style.styled
@@ -129,7 +149,10 @@ def error_bars(results: xr.Dataset, ax: Axes | None = None) -> Axes:
 def by_amount(results: xr.Dataset) -> xr.Dataset:
     """Results over `model`, `n_train` and `seed` alone, in order of the training set's size."""
     others = {key: 0 for key in swept(results) if key not in ("n_train", "seed")}
-    rows = results[[*_MAIN, "outlines_trained"]].isel(others)
+    rows = results[[*_MAIN, "outlines_trained"]]
+    # Few outlines lower a rank, and it is the fitted rank that the evidence favours.
+    used = results.get("fitted_rank", rows.log_evidence * np.nan).fillna(rows.complexity)
+    rows = rows.assign(used=used).isel(others)
     rows = rows if "seed" in rows.dims else rows.expand_dims("seed")
     rows = rows.assign_coords(n_train=rows.outlines_trained.min("seed").values.astype(int))
     return rows.drop_duplicates("n_train").sortby("n_train").transpose("model", "n_train", "seed")
@@ -138,9 +161,8 @@ def by_amount(results: xr.Dataset) -> xr.Dataset:
 def favoured(rows: xr.Dataset) -> Array:
     """The complexity with the highest evidence in one family: (n_train, seed)."""
     evidence = np.nan_to_num(rows.log_evidence.values, nan=-np.inf)
-    return np.where(
-        np.isfinite(evidence).any(0), rows.complexity.values[evidence.argmax(0)], np.nan
-    )
+    picks = np.take_along_axis(rows.used.values, evidence.argmax(axis=0)[None], axis=0)[0]
+    return np.where(np.isfinite(evidence).any(axis=0), picks, np.nan)
 
 
 @style.styled

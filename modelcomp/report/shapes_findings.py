@@ -52,6 +52,8 @@ def _cost(results: xr.Dataset, pick: str, winner: str) -> str:
     total = results.completion_rms.sel(model=pick).item()
     share = f", or {cost / (total - cost):.1%}" if total > cost else ""
     doubt = ", which these test outlines cannot tell from nothing" if cost < 2 * error else ""
+    if results.family.sel(model=pick) == "walk":
+        doubt += ". The walk completes by a linear approximation to itself"
     return (
         f"The evidence's pick has the error {total:.3f}, so trusting the evidence costs "
         f"{cost:.4f} ± {error:.4f}{share}{doubt}."
@@ -103,7 +105,7 @@ def warnings(results: xr.Dataset) -> list[str]:
         found.append(f"With only {tested} test outlines, errors and their spread are rough.")
     if repeats := int(results.outlines_repeated):
         found.append(
-            f"{repeats} of the {tested} test outlines are also training outlines, which flatters "
+            f"Some test outlines ({repeats} of {tested}) repeat training outlines, which flatters "
             "the richer models. Remove the copies, or keep them together with data.group."
         )
     if (best := best_model(results)) is not None:

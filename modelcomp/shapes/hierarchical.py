@@ -89,7 +89,7 @@ class Shrunk(ShapeModel):
             root = np.sqrt(scale)
             rows = np.vstack([within / root, math.sqrt(kept) * between / root, np.eye(size)])
             factor = np.linalg.qr(rows, mode="r")
-            log_gain = np.log(squared(factor.diagonal())).sum()
+            log_gain = np.log(squared(np.diagonal(factor))).sum()
             whitener = solve_triangular(factor, np.eye(size), check_finite=False)
             inverse = whitener @ whitener.conj().T
             value = log_wishart_marginal(scale, log_gain + np.log(scale).sum(), count, strength)

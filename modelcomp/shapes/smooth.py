@@ -126,7 +126,7 @@ def _fit_powers(
 
     outer = integrate(marginal, np.array(-REACH), np.array(REACH), 1e-3)
     weights, values = np.exp(outer.log_weights), value_at(outer.nodes)
-    evidence = _evidence(points, outer, weights @ inner[0].error)
+    evidence = _evidence(points, outer, float(weights @ inner[0].error))
     # Every other node is enough: the stated error is that of the rule that they form.
     nodes = inner[0].nodes[::2, ::2], (inner[0].log_weights + outer.log_weights[:, None])[::2, ::2]
     learned = {name: float(weights @ values)}

@@ -1,3 +1,3 @@
 model: {_target_: modelcomp.shapes.LowRank, rank: "${rank}"}
 grid:
-  rank: [1, 2, 4, 8, 16, 32, 48, 64, 96]
+  rank: [1, 2, 4, 8, 16, 32, 64, 96, 125]

@@ -1,0 +1,90 @@
+"""The main job: the whole command, its growth with the data, completion and fitting."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from harness import BARE_IMPORT, Case, script
+from scipy.interpolate import CubicSpline
+from sklearn.decomposition import PCA
+from sklearn.linear_model import BayesianRidge
+
+import modelcomp as mc
+from modelcomp import shapes
+
+LINEAR = (
+    "family=polynomial,gaussian,sigmoid,fourier,fourier_decay,isotropic,full,stationary,matern,"
+    "low_rank,shrunk,heavy_tailed,interpolation"
+)
+ANIMALS = mc.animals().points
+TRAIN, TEST = ANIMALS[::2], ANIMALS[1::2]
+SIZE, WIDTH = 128, 13
+
+
+def herd(count, folder):
+    """The setting for a file of `count` animals, each stretched in its own way."""
+    rng = np.random.default_rng(0)
+    z = ANIMALS[np.arange(count) % len(ANIMALS)]
+    z = z + 0.1 * (rng.standard_normal((count, 1, 2)) @ [1, 1j]) * z.conj()
+    np.savez(folder / f"{count}.npz", xy=np.stack([z.real, z.imag], axis=-1))
+    return f"data.path={folder / f'{count}.npz'}"
+
+
+def score(fit):
+    return shapes.Occlusion(TEST, WIDTH, TRAIN.mean(axis=0)).score(fit)
+
+
+def dense_solves():
+    """Kriging of every gap in one outline."""
+    residuals = TRAIN - TRAIN.mean(axis=0)
+    covariance = residuals.T @ residuals.conj() / len(TRAIN) + 1e-4 * np.eye(SIZE)
+    for first in range(SIZE):
+        hidden, seen = np.split(np.roll(np.arange(SIZE), -first), [WIDTH])
+        weights = np.linalg.solve(covariance[np.ix_(seen, seen)], TEST[0, seen])
+        covariance[np.ix_(hidden, seen)] @ weights
+
+
+def splines():
+    for first in range(SIZE):
+        z = np.roll(TEST, -first, axis=1)[:, [*range(WIDTH, SIZE), WIDTH]]
+        knots = [*range(WIDTH, SIZE), SIZE + WIDTH]
+        CubicSpline(knots, z, axis=1, bc_type="periodic")(np.arange(WIDTH))
+
+
+def ridges(models):
+    """The evidence of one outline under each basis."""
+    for model in models:
+        design = model.design(np.arange(SIZE) / SIZE)
+        for target in (TRAIN[0].real, TRAIN[0].imag):
+            BayesianRidge(compute_score=True).fit(design, target)
+
+
+def cases():
+    default, linear = script("sweep", "-m"), script("sweep", "-m", LINEAR)
+    yield Case("the default command", default, "the bare import", BARE_IMPORT, 1 / 12)
+    yield Case("the default command", default, "without walk and network", linear, 1 / 2)
+    with tempfile.TemporaryDirectory() as folder:
+        many, few = (script("sweep", "-m", herd(n, Path(folder))) for n in (1750, 175))
+        yield Case("the command on 1,750 outlines", many, "10 × 175 outlines", few, 1, 10)
+    for model in (shapes.Stationary(), shapes.Shrunk()):
+        ours, name = partial(score, model.fit(TRAIN)), f"22,400 completions, {model.name}"
+        yield Case(name, ours, "a dense solve for each", dense_solves, 50, len(TEST))
+    ours = partial(score, shapes.Interpolation("spline").fit(TRAIN))
+    yield Case("22,400 completions, spline", ours, "SciPy, all outlines at once", splines)
+    bases = [shapes.GaussianBasis(terms) for terms in (4, 8, 16, 32, 64, 128)]
+    yield Case(
+        "evidence of 6 bases, 175 outlines",
+        partial(mc.compare, bases, TRAIN),
+        "BayesianRidge on each outline",
+        partial(ridges, bases),
+        peer_scale=len(TRAIN),
+    )
+    for count in (175, 17_500):
+        z = np.resize(ANIMALS, (count, SIZE))
+        yield Case(
+            f"rank 32 with its evidence, {count:,} outlines",
+            partial(shapes.LowRank(32).fit, z),
+            "scikit-learn's PCA, no evidence",
+            partial(PCA(64).fit, z.view(float)),
+        )
