@@ -13,19 +13,31 @@ from modelcomp.core.arrays import Array, fingerprint, generator
 from modelcomp.core.errors import InputError
 from modelcomp.experiments import Loaded, Settings, read_once
 from modelcomp.experiments.shapes import as_xy, sheet
-from modelcomp.io.outlines import UNLABELLED, described_outlines
+from modelcomp.io.files import naming
+from modelcomp.io.outlines import (
+    UNLABELLED,
+    described_outlines,
+    outlines_from,
+    read_curves,
+    reader_options,
+)
 from modelcomp.io.store import save_text
 from modelcomp.report.recognition import predictions
+from modelcomp.shapes.geometry import MIN_POINTS
 from modelcomp.shapes.occlusion import gap_width
 from modelcomp.shapes.outlines import Outlines
 from modelcomp.shapes.recognition.base import Classifier, ClassifierFit, require_trainable
-from modelcomp.shapes.recognition.contours import as_contours
-from modelcomp.shapes.recognition.parts import RecognizerFit
+from modelcomp.shapes.recognition.contours import Contours, as_contours
+from modelcomp.shapes.recognition.guesses import guesses
+from modelcomp.shapes.recognition.parts import Recognizer, RecognizerFit
 from modelcomp.shapes.recognition.trial import Answers, hide, split_by_class
 
 _RIGHT, _WRONG, _HIDDEN = 4, 2, 2  # test outlines whose parts are drawn
 _SAMPLED_CLASSES, _SAMPLES, _NEW_DRAWN = 6, 7, 60
+_MOST_HIDDEN = 0.8
 _OF_LABELLED_ONLY = ("pattern", "label", "label_pattern", "group", "group_pattern")
+
+New = tuple[str, Contours]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +45,7 @@ class Trial:
     """Labelled outlines, and the positions of the training and the test outlines.
 
     smaller: the training sets of the learning curve. covered: the test outlines, with gaps.
-    new: sets of outlines that have no label, and are to be given one.
+    new: the outlines to classify, each as its name and the guesses at its missing lengths.
     """
 
     outlines: Outlines
@@ -42,7 +54,7 @@ class Trial:
     test: Array
     smaller: list[Array]
     covered: Array
-    new: list[Outlines]
+    new: list[New]
 
     @property
     def classes(self) -> Array:
@@ -57,7 +69,7 @@ class Trial:
         return Answers(fit.log_probabilities(points), truth)
 
 
-def _read(source: Settings) -> tuple[Outlines, Array, list[Outlines], str]:
+def _read(source: Settings) -> tuple[Outlines, Array, list[New], str]:
     """The labelled outlines, their labels, those to classify, and what was read."""
     outlines, description = described_outlines(source)
     if outlines.labels is None:
@@ -66,14 +78,30 @@ def _read(source: Settings) -> tuple[Outlines, Array, list[Outlines], str]:
             "column, or set data.label_pattern to find the label in each name."
         )
     known = outlines.labels != UNLABELLED
-    new = [] if known.all() else [outlines[~known]]
-    description += f"; {len(new[0]):,} unlabelled, to classify" if new else ""
+    new = _whole(outlines[~known])
     if source["predict"] is not None:
-        options = source | dict.fromkeys(_OF_LABELLED_ONLY) | {"path": source["predict"]}
-        more, told = described_outlines(options)
-        new.append(more)
-        description += f". To classify: {told}"
+        new += _new(source | dict.fromkeys(_OF_LABELLED_ONLY) | {"path": source["predict"]})
+    if new:
+        broken = sum(not contours.seen.all() for _, contours in new)
+        description += f"; {len(new):,} to classify, {broken:,} of them with gaps"
     return outlines[known], outlines.labels[known], new, description
+
+
+def _whole(outlines: Outlines) -> list[New]:
+    return list(zip(outlines.names.tolist(), map(as_contours, outlines.upright), strict=True))
+
+
+def _new(source: Settings) -> list[New]:
+    if source["start"] == "landmarks":
+        return _whole(outlines_from(source))
+    new = []
+    for curve in read_curves(str(source["path"]), **reader_options(source)):
+        pieces = [piece.conj() if curve.y_down else piece for piece in curve.pieces]
+        if len(pieces) == 1 and len(pieces[0]) < MIN_POINTS:  # the corners of a polygon
+            pieces = [np.append(pieces[0], pieces[0][0])]
+        with naming(curve.source):
+            new.append((curve.name, as_contours(guesses(pieces, curve.name), curve.name)))
+    return new
 
 
 def load(settings: Settings) -> Loaded:
@@ -88,8 +116,8 @@ def load(settings: Settings) -> Loaded:
         )
     width = gap_width(settings["hidden"], outlines.points.shape[1])
     covered = hide(outlines.points[test], width, generator(seed, "hidden"))
-    if settings["hidden"] > 0.8:
-        raise InputError(f"hidden must be at most 0.8, not {settings['hidden']}.")
+    if settings["hidden"] > _MOST_HIDDEN:
+        raise InputError(f"hidden must be at most {_MOST_HIDDEN}, not {settings['hidden']}.")
     smaller = _smaller(outlines[train], labels[train], settings["curve"], seed)
     trial = Trial(outlines, labels, train, test, [train[rows] for rows in smaller], covered, new)
     groups = labels[:0] if outlines.groups is None else outlines.groups
@@ -165,13 +193,23 @@ def finish(
         test_label=("test_outline", data.labels[data.test]),
     ).assign_coords(label=classes, answer=classes, xy=["x", "y"])
     if data.new:
-        best = models[int(np.nanargmax(results.log_evidence.values))]
-        fit = data.fit(best, slice(None))
-        upright = np.concatenate([as_contours(new.upright[:_NEW_DRAWN]).points for new in data.new])
-        results = results.assign(
-            new_name=("new", np.concatenate([new.names for new in data.new])),
-            new_probability=(("new", "answer"), np.vstack(list(map(fit.probabilities, data.new)))),
-            new_xy=(("new_drawn", "new_point", "xy"), as_xy(upright[:_NEW_DRAWN])),
-        )
+        results = results.assign(_classified(data, results.log_evidence.values, models))
         save_text(predictions(results).as_csv(), folder / "predictions.csv")
     return results
+
+
+def _classified(data: Trial, evidence: Array, models: Sequence[Classifier]) -> dict[str, Any]:
+    """The new outlines, by the most probable model. Gaps call for a generative one."""
+    names, new = zip(*data.new, strict=True)
+    gaps = [int(not contours.seen.all()) for contours in new]
+    fitted = np.flatnonzero(np.isfinite(evidence))
+    best = max(fitted, key=lambda i: (any(gaps) and isinstance(models[i], Recognizer), evidence[i]))
+    fit = data.fit(models[best], slice(None))
+    drawn = np.array([contours.points[0] for contours in new[:_NEW_DRAWN]])
+    return {
+        "new_model": fit.name,
+        "new_name": ("new", list(names)),
+        "new_has_gap": ("new", gaps),
+        "new_probability": (("new", "answer"), list(map(fit.over_guesses, new))),
+        "new_xy": (("new_drawn", "new_point", "xy"), as_xy(drawn)),
+    }

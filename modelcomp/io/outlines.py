@@ -63,7 +63,7 @@ def described_outlines(data: Mapping[str, Any]) -> tuple[Outlines, str]:
     and one line that says what was read and what was left out."""
     given = {key: value for key, value in data.items() if value is not None}
     path = Path(str(given.get("path", ANIMALS))).expanduser()
-    options = Options(**{key: given[key] for key in _OPTIONS if key in given})
+    options = Options(**reader_options(data))
     outlines, notes = _read(path, options, **{k: given[k] for k in ("size", "start") if k in given})
     count, size = outlines.points.shape
     summary = f"{count:,} outline{'s' if count > 1 else ''} of {size} points"
@@ -76,6 +76,11 @@ def described_outlines(data: Mapping[str, Any]) -> tuple[Outlines, str]:
 def outlines_from(data: Mapping[str, Any]) -> Outlines:
     """As `described_outlines`, without the description."""
     return described_outlines(data)[0]
+
+
+def reader_options(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of an experiment's `data` settings that say what a file means."""
+    return {key: data[key] for key in _OPTIONS if data.get(key) is not None}
 
 
 def checked_options(given: Mapping[str, Any]) -> Options:

@@ -16,8 +16,8 @@ _TITLE = "Recognition: the class of an outline"
 _PRIORS = (
     "Each evidence is the probability of the training labels, given the training outlines. A "
     "generative model predicts each label from the outlines before it (prequential evidence); its "
-    "error is the standard error over 8 random orders. The power of its likelihood is log-uniform "
-    "from 1/64 to 4, and classes are as likely as their counts plus one.",
+    "error is the standard error over 8 random orders. The log₂ of its likelihood's power is "
+    "normal with mean −1.5 and deviation 1.5, and classes are as likely as their counts plus one.",
     "Logistic regression has normal weights on standardised Fourier magnitudes, with a scale that "
     "is log-uniform from 1/16 to 8. docs/recognition.md gives the formulas.",
 )
@@ -58,6 +58,7 @@ def predictions(results: xr.Dataset) -> Table:
             "probability": values[:, 0],
             "runner_up": names[:, 1],
             "runner_up_probability": values[:, 1],
+            "has_gap": np.where(results.new_has_gap.values[kept], "yes", "no"),
         }
     )
     formats = {"probability": ".3f", "runner_up_probability": ".3f"}
@@ -173,12 +174,12 @@ def _generative(one: xr.Dataset) -> Section:
 def _new(one: xr.Dataset) -> Section:
     table = predictions(one)
     method = (
-        f"{figures.leader(one).model.item()} was fitted again, to all the labelled outlines. It "
+        f"{one.new_model.item()} was fitted again, to all the labelled outlines. It "
         "chooses among their classes, so an outline of another class still gets one of them."
     )
     if len(table.frame) > _LISTED:
         caption = f"The first {_LISTED} new outlines. predictions.csv has them all."
         table = Table("first_predictions", caption, table.frame[:_LISTED], table.formats)
-    caption = "The first new outlines, in the table's order. Orange answers are under 50%."
+    caption = "The first new outlines, with gaps drawn straight. Orange answers are under 50%."
     plot = Plot("new_outlines", caption, partial(figures.new_outlines, one))
     return Section("New outlines", [method, plot, table])

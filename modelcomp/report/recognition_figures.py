@@ -119,7 +119,7 @@ def parts(results: xr.Dataset, ax: Axes | None = None) -> Axes:
         linewidths=2.4,
     )
     ax.add_collection(stretches)
-    draw.lines(ax, placed[~seen], color=style.GREY, linewidth=0.7, linestyle=":")
+    draw.lines(ax, placed[~seen], color=style.INK, linewidth=1, linestyle=":")
     ax.plot(placed[..., 0].real.ravel(), placed[..., 0].imag.ravel(), ".", color=style.INK, ms=2)
     for number, cell in enumerate(cells):
         case = one.isel(example=number)
@@ -159,6 +159,6 @@ def new_outlines(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     one = first_setting(results)
     points = draw.as_points(one.new_xy)
     posterior = np.nan_to_num(one.new_probability.values[: len(points)])
-    names = [f"{one.answer.values[p.argmax()]} {np.floor(100 * p.max()):.0f}%" for p in posterior]
+    names = [f"{one.answer.values[p.argmax()]}: {percent(p.max())}" for p in posterior]
     colours = [style.BLUE if p.max() >= 0.5 else style.ORANGE for p in posterior]
     return draw.outline_sheet(points, names, colours, ax)

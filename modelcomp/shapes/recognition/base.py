@@ -12,6 +12,7 @@ from modelcomp.core.arrays import Array, ReadOnly, fingerprint, log_sum_exp
 from modelcomp.core.errors import InputError
 from modelcomp.core.evidence import Evidence, Subject
 from modelcomp.shapes.recognition.contours import Contours, as_contours
+from modelcomp.shapes.recognition.guesses import guesses
 
 MAX_OUTLINES, MAX_CLASSES = 10_000, 1_000
 
@@ -85,8 +86,8 @@ class ClassifierFit(ReadOnly, ABC):
     evidence: Evidence
 
     @abstractmethod
-    def classify(self, contours: Contours) -> Array:
-        """The log posterior of each class, (n, classes)."""
+    def log_weights(self, contours: Contours) -> Array:
+        """The log posterior of each class, plus how well the outline fits: (n, classes)."""
 
     @abstractmethod
     def summary(self) -> dict[str, float]:
@@ -98,7 +99,7 @@ class ClassifierFit(ReadOnly, ABC):
 
     def log_probabilities(self, points: ArrayLike) -> Array:
         """The log posterior of each of `classes`, (n, classes) or (classes,)."""
-        return self.classify(as_contours(points)).reshape(*np.shape(points)[:-1], -1)
+        return normalised(self.log_weights(as_contours(points))).reshape(*np.shape(points)[:-1], -1)
 
     def probabilities(self, points: ArrayLike) -> Array:
         """The posterior probability of each of `classes`, (n, classes) or (classes,)."""
@@ -107,6 +108,17 @@ class ClassifierFit(ReadOnly, ABC):
     def predict(self, points: ArrayLike) -> Any:
         """The most probable label of each outline."""
         return self.classes[self.log_probabilities(points).argmax(axis=-1)]
+
+    def probabilities_of_broken(self, curve: Any) -> Array:
+        """The posterior (classes,) for one traced outline with gaps of unknown length.
+
+        `curve` is an open polyline at any spacing, with NaN at further gaps; or a list of pieces.
+        """
+        return self.over_guesses(as_contours(guesses(curve)))
+
+    def over_guesses(self, contours: Contours) -> Array:
+        """The posterior (classes,) for an outline that could be any of `contours`."""
+        return np.exp(normalised(log_sum_exp(self.log_weights(contours), 0)))
 
     def __repr__(self) -> str:
         return (

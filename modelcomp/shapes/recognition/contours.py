@@ -15,6 +15,8 @@ from modelcomp.shapes import geometry
 
 SIZE, PARTS = 128, 16
 SPAN = SIZE // PARTS
+BATCH = 128  # outlines that are classified together
+_PROBES = np.array([[0], [1e-6], [1 - 1e-6]])
 _BRIDGED = 1 / 32  # a gap this short a share of the outline is as good as seen
 
 
@@ -41,6 +43,9 @@ class Contours:
         length = steps.mean(axis=1, where=self.seen, keepdims=True)
         return (self.points - centre) * np.exp(-1j * np.angle(scale)) / length
 
+    def batches(self) -> list["Contours"]:
+        return [self[first : first + BATCH] for first in range(0, len(self), BATCH)]
+
     def __len__(self) -> int:
         return len(self.points)
 
@@ -48,8 +53,11 @@ class Contours:
         return Contours(self.points[rows], self.seen[rows])
 
 
-def as_contours(points: ArrayLike) -> Contours:
-    """Check and cut outlines (n, D) or (D,), complex, with NaN where they are hidden."""
+def as_contours(points: ArrayLike, name: str | None = None) -> Contours:
+    """Check and cut outlines (n, D) or (D,), complex, with NaN where they are hidden.
+
+    Errors call an outline `name`, or else by its position.
+    """
     try:
         z = np.atleast_2d(np.asarray(points))
     except ValueError:
@@ -60,10 +68,10 @@ def as_contours(points: ArrayLike) -> Contours:
             "`Outlines.from_polygons` makes one from polygons."
         )
     require_count("The number of points", z.shape[1], geometry.MIN_POINTS, geometry.MAX_POINTS)
-    cut = [_cut(row, str(number)) for number, row in enumerate(z.astype(complex))]
+    cut = [_cut(row, name or str(number)) for number, row in enumerate(z.astype(complex))]
     contours = Contours(*map(np.array, zip(*cut, strict=True)))
     if not (usable := contours.whole_parts.any(axis=1)).all():
-        raise _too_little(str(usable.argmin()))
+        raise _too_little(name or str(usable.argmin()))
     return contours
 
 
@@ -89,6 +97,7 @@ def _cut(z: Array, name: str) -> tuple[Array, Array]:
         start = at[gap + 1] + (size - steps[gap]) % (size / PARTS) / 2
     else:
         start = at[np.abs(shown - shown[:-1].mean()).argmax()]
-    places = (start - at[0] + np.arange(2 * SIZE) * size / (2 * SIZE)) % size + at[0]
-    middles = np.searchsorted(at[:-1], places[1::2], side="right") - 1
-    return np.interp(places[::2], at, shown), ~hidden[middles]
+    # Each point, and just inside either end of the step that follows it.
+    places = (start - at[0] + (np.arange(SIZE) + _PROBES) * size / SIZE) % size + at[0]
+    under = np.searchsorted(at[:-1], places[1:], side="right") - 1
+    return np.interp(places[0], at, shown), ~hidden[under].any(axis=0)

@@ -101,6 +101,6 @@ class LogisticFit(ClassifierFit):
     def summary(self) -> dict[str, float]:
         return {"weight_scale": float(self.scale)}
 
-    def classify(self, contours: Contours) -> Array:
+    def log_weights(self, contours: Contours) -> Array:
         values = (magnitudes(contours, len(self.centre) // 2) - self.centre) / self.spread
         return normalised(values @ self.weights[:-1] + self.weights[-1])

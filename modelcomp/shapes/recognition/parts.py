@@ -14,12 +14,12 @@ from modelcomp.shapes.completion import MAX_DRAWS
 from modelcomp.shapes.outlines import Outlines
 from modelcomp.shapes.recognition.base import Classifier, ClassifierFit, Examples, normalised
 from modelcomp.shapes.recognition.chain import Chain, templates, typical_misfit
-from modelcomp.shapes.recognition.contours import PARTS, SPAN, Contours, as_contours
+from modelcomp.shapes.recognition.contours import BATCH, PARTS, SPAN, Contours, as_contours
 
 _POWERS = 2.0 ** np.arange(-6, 2.1, 0.25)
+_POWER_PRIOR = normalised(-0.5 * ((np.log2(_POWERS) + 1.5) / 1.5) ** 2)
 _TOLERANCES = (0.025, 0.075, 0.225)
 _ORDERS = 8
-_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -62,12 +62,13 @@ class Recognizer(Classifier):
         tolerances = [self.tolerance] if self.tolerance else _plausible(stored, groups)
         chains = [Chain(stored, self.slide, tolerance) for tolerance in tolerances]
         checks = np.array([_self_check(chain, contours, kinds, groups) for chain in chains])
+        checks += _POWER_PRIOR
         best = log_sum_exp(checks[:, 0]).argmax()
-        power = math.exp(np.exp(normalised(checks[best, 0])) @ np.log(_POWERS))
-        totals = log_sum_exp(log_sum_exp(checks[:, 1:]), 0) - math.log(len(chains) * len(_POWERS))
+        totals = log_sum_exp(log_sum_exp(checks[:, 1:]), 0) - math.log(len(chains))
         error = totals.std(ddof=1) / math.sqrt(_ORDERS)
         evidence = Evidence(float(totals.mean()), float(error), "prequential", examples.subject)
-        return RecognizerFit(self.name, examples.classes, evidence, chains[best], kinds, power)
+        belief = normalised(checks[best, 0])
+        return RecognizerFit(self.name, examples.classes, evidence, chains[best], kinds, belief)
 
 
 def _require_share(name: str, value: Any, least: float) -> None:
@@ -106,8 +107,8 @@ def _self_check(chain: Chain, contours: Contours, kinds: Array, groups: Array) -
     rng = generator(0, "orders")
     turns = [rng.permutation(groups.max() + 1)[groups] for _ in range(_ORDERS)]
     totals = np.zeros((1 + _ORDERS, len(_POWERS)))
-    for first in range(0, len(kinds), _BATCH):
-        rows = slice(first, first + _BATCH)
+    for first in range(0, len(kinds), BATCH):
+        rows = slice(first, first + BATCH)
         densities = chain.log_density(contours[rows], contours[rows].whole_parts)
         truth = np.arange(len(densities)), kinds[rows]
         masks = [groups[rows, None] != groups, *(turn[rows, None] > turn for turn in turns)]
@@ -143,27 +144,33 @@ class Explanation(ReadOnly):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RecognizerFit(ClassifierFit):
-    """The posterior is the class's frequency times its likelihood raised to `power`.
+    """The posterior is the class's frequency times a power of its likelihood.
 
     Neighbouring parts of real outlines err together, so the model's likelihood overstates what
-    they say. `power` is learnt by leaving out each training outline in turn. Fewer parts repeat
-    each other less, so it grows as parts are hidden, to at most twice its value.
+    they say. The power is learnt by leaving out each training outline in turn, and is averaged
+    over: `power_belief` holds the log weight of each. Fewer parts repeat each other less, so the
+    power grows as parts are hidden, to at most twice its value.
     """
 
     chain: Chain
     kinds: Array
-    power: float
+    power_belief: Array
+
+    @property
+    def power(self) -> float:
+        """The geometric mean of the likelihood's power."""
+        return math.exp(np.exp(self.power_belief) @ np.log(_POWERS))
 
     def summary(self) -> dict[str, float]:
         return {"likelihood_power": self.power, "part_tolerance": self.chain.tolerance}
 
-    def classify(self, contours: Contours) -> Array:
-        return self._posterior(contours, contours.whole_parts)
+    def log_weights(self, contours: Contours) -> Array:
+        return np.vstack([self._weights(some, some.whole_parts) for some in contours.batches()])
 
     def log_likelihoods(self, points: ArrayLike) -> Array:
         """log p(the visible parts' features | class), (n, classes) or (classes,)."""
-        contours = as_contours(points)
-        return self._likelihood(contours, contours.whole_parts).reshape(*np.shape(points)[:-1], -1)
+        rows = [self._likelihood(some, some.whole_parts) for some in as_contours(points).batches()]
+        return np.vstack(rows).reshape(*np.shape(points)[:-1], -1)
 
     def explain(self, outline: ArrayLike) -> Explanation:
         """Which parts of one outline, (D,), spoke for its most probable class."""
@@ -172,7 +179,7 @@ class RecognizerFit(ClassifierFit):
         contours = as_contours(outline)
         shown = contours.whole_parts[0]
         each_hidden = shown & ~np.eye(PARTS + 1, PARTS, -1, bool)
-        posterior = self._posterior(contours[np.zeros(PARTS + 1, int)], each_hidden)
+        posterior = normalised(self._weights(contours[np.zeros(PARTS + 1, int)], each_hidden))
         answer, rival = np.argsort(-posterior[0], kind="stable")[:2]
         odds = posterior[:, answer] - posterior[:, rival]
         corners = SPAN * np.arange(PARTS)[:, None] + np.arange(SPAN + 1)
@@ -199,14 +206,14 @@ class RecognizerFit(ClassifierFit):
         return Outlines.from_polygons(self.chain.draw(examples, rng), labels=self.classes[kinds])
 
     def _likelihood(self, contours: Contours, shown: Array) -> Array:
-        result = []
-        for first in range(0, len(contours), _BATCH):
-            rows = slice(first, first + _BATCH)
-            densities = self.chain.log_density(contours[rows], shown[rows])
-            result.append(_by_class(densities, self.kinds, np.ones(densities.shape, bool))[0])
-        return np.concatenate(result)
+        densities = self.chain.log_density(contours, shown)
+        return _by_class(densities, self.kinds, np.ones(densities.shape, bool))[0]
 
-    def _posterior(self, contours: Contours, shown: Array) -> Array:
+    def _weights(self, contours: Contours, shown: Array) -> Array:
         prior = np.log1p(np.bincount(self.kinds))
-        power = self.power / contours.whole_parts.mean(axis=1, keepdims=True).clip(0.5)
-        return normalised(prior + power * self._likelihood(contours, shown))
+        likelihood = self._likelihood(contours, shown)
+        share = contours.whole_parts.mean(axis=1, keepdims=True)
+        each = normalised(prior + _POWERS[:, None, None] * likelihood / share.clip(0.5))
+        # Fit is measured for each visible part, so that outlines with unequal gaps compare.
+        fit = log_sum_exp(prior + self.power * likelihood / share)[:, None]
+        return log_sum_exp(each + self.power_belief[:, None, None], 0) + fit

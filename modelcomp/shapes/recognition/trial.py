@@ -58,12 +58,13 @@ class Answers:
         """Accuracy, log loss in nats, their standard errors, and the answers' mean probability."""
         right = self.chosen == self.truth
         losses = -self.log_probabilities[np.arange(len(right)), self.truth]
-        root = np.sqrt(max(len(right) - 1, 1))
+        # The posterior's deviation under a flat prior, which is not zero when all are right.
+        rate = (right.sum() + 1) / (len(right) + 2)
         return {
             "accuracy": right.mean(),
-            "accuracy_se": right.std() / root,
+            "accuracy_se": np.sqrt(rate * (1 - rate) / (len(right) + 3)),
             "log_loss": losses.mean(),
-            "log_loss_se": losses.std() / root,
+            "log_loss_se": losses.std() / np.sqrt(max(len(right) - 1, 1)),
             "confidence": np.exp(self.log_probabilities.max(axis=1)).mean(),
         }
 
