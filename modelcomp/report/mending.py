@@ -78,7 +78,7 @@ def summary_table(rows: list[dict[str, Any]]) -> tuple[Table, Table]:
 @style.styled
 def save_picture(mended: Mended, path: Path, y_down: bool = False) -> None:
     """Write `mended_outline` as a PNG file. A fixed layout halves the time that this takes."""
-    figure = Figure((5.6, 5.4), layout="none")
+    figure = Figure((5.6, 5.4), constrained_layout=False)
     mended_outline(mended, figure.add_axes((0.16, 0.16, 0.8, 0.72)), y_down)
     with replacing(path) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

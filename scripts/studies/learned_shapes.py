@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 import modelcomp as mc
-from modelcomp.shapes import Gaps, Occlusion, geometry, split
+from modelcomp.shapes import Occlusion, geometry, split
+from modelcomp.shapes.completion import Gaps
 from modelcomp.shapes.learned.crossing import crosses_itself
 from modelcomp.shapes.occlusion import gap_width
 

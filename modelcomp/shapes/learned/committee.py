@@ -48,38 +48,33 @@ class Examples:
         truth, owners = ([getattr(part, key) for part in parts] for key in ("truth", "owners"))
         return cls(Cues.join([p.cues for p in parts]), np.vstack(truth), np.concatenate(owners))
 
-    @cached_property
-    def _both_sides(self) -> tuple[Array, Array, Array]:
-        both = Cues.join([self.cues, self.cues.mirrored()])
-        truth = np.vstack([self.truth, self.truth.conj()]).astype("c8")
-        return both.inputs, both.guesses.view("f4"), truth.view("f4")
-
     def untrained(self, units: tuple[int, ...], rng: np.random.Generator) -> Perceptron:
         """A network with these hidden layers, of the right size at both ends."""
-        inputs, guesses, truth = self._both_sides
-        outputs = truth.shape[1] + guesses.shape[1] + 1
-        return Perceptron.random((inputs.shape[1], *units, outputs), rng)
+        outputs = 2 * self.truth.shape[1] + self.cues.guesses.shape[1] + 1
+        return Perceptron.random((self.cues.inputs.shape[1], *units, outputs), rng)
 
     def teach(
         self, network: Perceptron, used: Array, steps: int, rng: np.random.Generator
     ) -> Perceptron:
         """The network after more training on the cases where `used` is true, and their mirrors."""
-        inputs, guesses, truth = self._both_sides
-        pool = np.flatnonzero(np.tile(used, 2))
+        pool = np.flatnonzero(used)
 
         def batch() -> Batch:
             rows = pool[rng.integers(len(pool), size=BATCH)]
-            offered = guesses[rows]
+            left, right = rows[: BATCH // 2], rows[BATCH // 2 :]
+            cues = Cues.join([self.cues[left], self.cues[right].mirrored()])
+            truth = np.vstack([self.truth[left], self.truth[right].conj()], dtype="c8").view("f4")
+            offered = cues.guesses.view("f4")
 
             def gradient(outputs: Array) -> Array:
                 mean, gates, log_error = _read(outputs, offered)
-                error = mean - truth[rows]
+                error = mean - truth
                 square = np.einsum("ij,ij->i", error, error) + _FLOOR
                 gating = (offered @ error[:, :_ARC, None])[..., 0] * gates * (1 - gates)
                 spread = 0.2 * np.maximum(1 - square * np.exp(-log_error), -20)
                 return np.column_stack([error, gating, spread])
 
-            return inputs[rows], gradient
+            return cues.inputs, gradient
 
         return network.trained(batch, steps, rate=0.01, decay=0.3)
 
@@ -99,11 +94,10 @@ def predict(members: tuple[Perceptron, ...], cues: Cues) -> tuple[Array, Array]:
     Both are averaged over the members and over the gap and its mirror image.
     """
     means, spreads = [], []
-    for start in range(0, max(len(cues.scalars), 1), _CHUNK):
+    for start in range(0, len(cues.inputs), _CHUNK):
         chunk, sides = cues[start : start + _CHUNK], []
         for side in (chunk, chunk.mirrored()):
-            inputs = side.inputs
-            outputs = np.mean([member(inputs) for member in members], axis=0)
+            outputs = np.mean([member(side.inputs) for member in members], axis=0)
             sides.append(_read(outputs, side.guesses.view("f4")))
         means.append((sides[0][0].view("c8") + sides[1][0].view("c8").conj()) / 2)
         spreads.append(np.exp((sides[0][2] + sides[1][2]) / 4))
@@ -125,7 +119,7 @@ class Record(ReadOnly):
     def keys_of(cues: Cues, mean: Array, spread: Array) -> Array:
         """The predicted error, the chord, the arc's leading terms, and all else predicted."""
         arc, rest = mean[:, :3].view("f4"), 2 * mean[:, TERMS:].real
-        return np.column_stack([np.log(spread), cues.scalars[:, :1] / 2, arc, rest])
+        return np.column_stack([np.log(spread), cues.inputs[:, :1] / 2, arc, rest])
 
     def __getitem__(self, rows: Array | slice) -> "Record":
         return Record(self.keys[rows], self.errors[rows])

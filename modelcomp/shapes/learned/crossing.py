@@ -24,7 +24,7 @@ def cross(paths: Array, others: Array) -> Array:
     """Whether open paths, (..., points), pass through `others`. To touch is not to cross."""
     parted = _parts(paths, others)
     converse = parted if others is paths else _parts(others, paths)
-    return (parted & converse.mT).any(axis=(-2, -1))
+    return np.asarray((parted & converse.mT).any(axis=(-2, -1)))
 
 
 def crosses_itself(polygons: Array) -> Array:

@@ -30,29 +30,33 @@ _CHUNK = 2**15  # points at a time, to stay in the cache
 
 @dataclass(frozen=True, eq=False)
 class Cues:
-    """vectors: (cases, a) complex. scalars: (cases, b) real. guesses: (cases, c, TERMS) complex.
+    """inputs: (cases, a) real; first the scalars, then the two parts of `vector_count` vectors.
 
-    The mirror image of a gap has the conjugate vectors and guesses, and the same scalars.
+    guesses: (cases, c, TERMS) complex, whole arcs. The mirror image of a gap has the same scalars,
+    and the conjugate vectors and guesses. The first scalar tells the length of the chord.
     """
 
-    vectors: Array
-    scalars: Array
+    inputs: Array
     guesses: Array
+    vector_count: int
+
+    @classmethod
+    def of(cls, scalars: list[Array], vectors: list[Array], guesses: Array) -> "Cues":
+        parts = np.hstack(vectors, dtype="c8").view("f4")
+        return cls(np.hstack([*scalars, parts], dtype="f4"), guesses, parts.shape[1] // 2)
 
     @classmethod
     def join(cls, parts: list["Cues"]) -> "Cues":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        inputs, guesses = [part.inputs for part in parts], [part.guesses for part in parts]
+        return cls(np.vstack(inputs), np.vstack(guesses), parts[0].vector_count)
 
     def __getitem__(self, rows: Array | slice) -> "Cues":
-        return Cues(self.vectors[rows], self.scalars[rows], self.guesses[rows])
+        return Cues(self.inputs[rows], self.guesses[rows], self.vector_count)
 
     def mirrored(self) -> "Cues":
-        return Cues(self.vectors.conj(), self.scalars, self.guesses.conj())
-
-    @property
-    def inputs(self) -> Array:
-        """(cases, 2a + b) real."""
-        return np.hstack([self.vectors.view("f4"), self.scalars])
+        signs = np.ones(self.inputs.shape[1], "f4")
+        signs[1 - 2 * self.vector_count :: 2] = -1
+        return Cues(self.inputs * signs, self.guesses.conj(), self.vector_count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,17 +82,16 @@ class Library:
         chunks = np.array_split(places, len(places) * points.shape[1] // _CHUNK + 1)
         return cls.of((Cuts.of(points, width, chunk) for chunk in chunks), width)
 
-    def cues(self, visible: Array, owners: Array | None = None) -> Cues:
-        """The cues of gaps in their frames, (cases, D − width).
+    def cues(self, visible: Array, owners: Array | None = None, more: Array | None = None) -> Cues:
+        """The cues of gaps in their frames, (cases, D − width), with any `more` scalars.
 
         A gap cut from a training outline names it in `owners`, and gets no analogue from it.
         """
-        chunks = np.array_split(visible, visible.size // _CHUNK + 1)
-        own = Cues.join([_own_cues(chunk, self.width) for chunk in chunks])
-        guess, trust = self._analogues(visible, owners)
-        guesses = np.concatenate([own.guesses, guess[:, None]], axis=1)
-        vectors = np.hstack([own.vectors, guesses[..., :3].reshape(len(visible), -1)])
-        return Cues(vectors, np.hstack([own.scalars, trust]), guesses)
+        analogues, trust = self._analogues(visible, owners)
+        known = trust if more is None else np.column_stack([trust, more])
+        step = _CHUNK // visible.shape[1]
+        chunks = (slice(start, start + step) for start in range(0, len(visible), step))
+        return Cues.join([_cues(visible[c], self.width, analogues[c], known[c]) for c in chunks])
 
     def _analogues(self, visible: Array, owners: Array | None) -> tuple[Array, Array]:
         """The weighted mean arc of the most similar gaps, and how far to trust it."""
@@ -133,7 +136,7 @@ def _passing(visible: Array, width: int) -> Array:
     return 5 * fold(*np.split(passing, 2, axis=1))
 
 
-def _own_cues(visible: Array, width: int) -> Cues:
+def _cues(visible: Array, width: int, analogues: Array, known: Array) -> Cues:
     count = visible.shape[1]
     steps = np.diff(visible)
     # A step is shorter than the spacing where it cuts a corner.
@@ -143,8 +146,10 @@ def _own_cues(visible: Array, width: int) -> Cues:
     chord = np.minimum(2 * visible[:, :1].real, 2)
     share = np.full_like(chord, 1.5 * np.log(8 * (width + 1) / (count + width)))
     guesses, trust = echoes(steps, width)
-    return Cues(
-        np.hstack([course, corners * 0.7, _passing(visible, width)]),
-        np.hstack([3 * chord - 2, 3 * np.sqrt(np.abs(1 - chord)) - 1.5, share, trust]),
+    guesses = np.concatenate([guesses, analogues[:, None]], axis=1)
+    leading = guesses[..., :3].reshape(len(visible), -1)
+    return Cues.of(
+        [3 * chord - 2, 3 * np.sqrt(np.abs(1 - chord)) - 1.5, share, trust, known],
+        [course, corners * 0.7, _passing(visible, width), leading],
         guesses,
     )

@@ -28,7 +28,7 @@ def _tables(size: int, width: int, mirrored: bool, reach: float) -> tuple[Array,
     count = size - width - 1
     seen = k < count
     weight = seen * np.exp(-np.abs(np.minimum(k, count - 1 - k)) / (reach * (width + 1)))
-    weight /= weight.sum()
+    weight = weight / weight.sum()
     meets = seen[(k[:, None] + (-k if mirrored else k)) % size]
     supplied = meets[:, count:]
     lacking = 1 - supplied.mean(axis=1)

@@ -22,7 +22,7 @@ from modelcomp.shapes.learned.perceptron import BATCH, Batch, Perceptron
 _UNITS = (96, 96)
 _GROWTH = 4  # the network is trained after 4, 16, 64, … outlines
 _MOST_POINTS = 2**18  # of the outlines that one round of training uses
-_TRIALS = 160  # walks that estimate the chance of a crossing
+_TRIALS = 100  # walks that estimate the chance of a crossing
 _CHUNK = 2**16  # points at a time
 
 
@@ -90,7 +90,7 @@ def _teach(network: Perceptron, points: Array, rng: np.random.Generator) -> Perc
         rows = rng.integers(len(inputs), size=BATCH)
         return inputs[rows], lambda outputs: Moves.of(outputs).gradient(moves[rows])
 
-    return network.trained(batch, 40 + 11 * points.size // BATCH, rate=0.01, decay=0.3)
+    return network.trained(batch, 30 + 8 * points.size // BATCH, rate=0.01, decay=0.3)
 
 
 @dataclass(frozen=True)

@@ -53,9 +53,11 @@ class Broken:
             pieces = [part for parts in cut for part in parts]
         if len(pieces) > MAX_PIECES:
             raise InputError(f"Outline '{name}' is in more than {MAX_PIECES} pieces.")
-        if (untangled := _untangle(pieces)) is not pieces:
+        # The chords of a true outline may cross too, but then no other order encloses more.
+        untangled = _untangle(pieces)
+        if abs(geometry.signed_area(np.concatenate(untangled))) > abs(geometry.signed_area(points)):
             notes.append("pieces put in order")
-        pieces, points = untangled, np.concatenate(untangled)
+            pieces, points = untangled, np.concatenate(untangled)
         clockwise = geometry.counter_clockwise(points, name) is not points
         gaps = np.flatnonzero(np.abs(np.subtract(*_ends(pieces))) > _MEETING * usual).tolist()
         if not gaps:
@@ -82,7 +84,7 @@ def _pieces(curve: Any, name: str) -> list[Array]:
     except (TypeError, ValueError):
         raise InputError(f"Outline '{name}' is not an array of numbers.") from None
     pieces = []
-    for part in parts:
+    for part in filter(np.size, parts):
         points = geometry.as_complex(np.where(np.isnan(part), 0, part), name)
         absent = np.isnan(part).any(axis=tuple(range(1, part.ndim)))
         pieces += np.split(points[~absent], np.flatnonzero(np.roll(absent, 1)[~absent]))

@@ -5,7 +5,7 @@ sine series, whatever its real length, and one more number that codes that lengt
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -34,9 +34,7 @@ def resample(curve: Array, count: int) -> Array:
 
 def cues_of(library: Library, visible: Array, gap_counts: Array, owners: Array | None) -> Cues:
     """As `Library.cues`, with the number of gaps in each outline as one more."""
-    cues = library.cues(visible, owners)
-    counts = np.log(np.minimum(gap_counts, _GAP_COUNTS.max()))
-    return replace(cues, scalars=np.hstack([cues.scalars, 2 * counts[:, None] - 1], dtype="f4"))
+    return library.cues(visible, owners, 2 * np.log(np.minimum(gap_counts, _GAP_COUNTS.max())) - 1)
 
 
 def excess_of(code: Array) -> Array:
