@@ -1,6 +1,7 @@
 from . import shapes as shapes
 from .comparison.averaging import average as average
 from .comparison.compare import compare as compare
+from .comparison.subsets import compare_subsets as compare_subsets
 from .comparison.table import bayes_factors as bayes_factors
 from .comparison.table import families as families
 from .comparison.table import rank as rank
@@ -42,4 +43,13 @@ from .regression.priors import FixedPrecisions as FixedPrecisions
 from .regression.priors import Hierarchical as Hierarchical
 from .regression.priors import NormalGamma as NormalGamma
 from .regression.priors import ZellnerSiow as ZellnerSiow
+from .regression.process.kernel import Kernel as Kernel
+from .regression.process.kernel import KernelProduct as KernelProduct
+from .regression.process.kernel import KernelSum as KernelSum
+from .regression.process.kernels import Matern as Matern
+from .regression.process.kernels import Periodic as Periodic
+from .regression.process.kernels import SquaredExponential as SquaredExponential
+from .regression.process.model import GaussianProcess as GaussianProcess
+from .regression.relevance.model import RelevanceVectors as RelevanceVectors
+from .regression.subsets.problem import BetaBinomial as BetaBinomial
 from .shapes.outlines import Outlines as Outlines

@@ -18,7 +18,7 @@ from modelcomp.regression.basis import as_basis
 from modelcomp.regression.estimates.fit import BLOCK, unmix
 from modelcomp.regression.linear import Regression
 from modelcomp.regression.linear_fit import RegressionFit
-from modelcomp.regression.observations import Domain, Observations, _error_bars, as_columns
+from modelcomp.regression.observations import Domain, Observations, as_columns, checked_error_bars
 from modelcomp.regression.predictive import Predictive
 from modelcomp.regression.priors import Hierarchical, Prior
 from modelcomp.regression.solution import solve
@@ -47,7 +47,9 @@ def _rows(domain: Domain, x: Any, y: Any, sigma: Any = None) -> tuple[Array, Arr
             f"x has shape {inputs.shape}, for {len(targets):,} values of y and "
             f"{len(domain.names)} interval(s)."
         )
-    bars = np.ones(len(targets)) if sigma is None else _error_bars(sigma, targets.shape)[:, 0]
+    bars = (
+        np.ones(len(targets)) if sigma is None else checked_error_bars(sigma, targets.shape)[:, 0]
+    )
     kept = ~np.isnan(inputs.sum(axis=1) + targets[:, 0] + bars)
     return inputs[kept], targets[kept, 0], bars[kept]
 

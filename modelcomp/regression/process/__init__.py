@@ -1,0 +1,1 @@
+"""Gaussian-process regression: kernels, three solvers, and the integral over hyperparameters."""

@@ -1,0 +1,1 @@
+"""Sparse Bayesian learning: one prior variance for each weight, most of them zero."""
