@@ -26,4 +26,4 @@ arviz: 3
 hydra:
   sweeper:
     params:
-      family: polynomial,gaussian,sigmoid,fourier,seasonal
+      family: polynomial,gaussian,sigmoid,fourier,seasonal,gp

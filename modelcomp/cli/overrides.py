@@ -3,7 +3,6 @@
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Transformer
 from hydra.errors import HydraException
 
 from modelcomp.core.errors import InputError
@@ -53,7 +52,7 @@ def _by_hydra(text: str) -> list[Any]:
         override = OverridesParser.create().parse_override(f"key={text}")
         if not override.is_sweep_override():
             return [override.value()]
-        swept = override.sweep_iterator(Transformer.encode)
+        swept = override.sweep_iterator(lambda value: getattr(value, "text", value))
         values = [value for value, _ in zip(swept, range(100_001), strict=False)]
     except HydraException:
         return []

@@ -67,7 +67,10 @@ def make_plan(words: list[str], config_dir: Path | None = None) -> Plan:
         params = first.hydra.sweeper.params or {}
         defaults = parse([f"{key}={value}" for key, value in params.items()])
         choices = {key: values for key, values in defaults.items() if key not in choices} | choices
-        names = [str(name) for name in choices.pop("family")]
+        listed = (value if isinstance(value, list) else [value] for value in choices.pop("family"))
+        names = list(dict.fromkeys(map(str, itertools.chain(*listed))))
+        if not names:
+            raise InputError("family= names no family.")
         if (count := len(names) * math.prod(map(len, choices.values()))) > MAX_JOBS:
             raise InputError(f"This sweep has {count:,} jobs; the limit is {MAX_JOBS:,}.")
         out, overwrite = (choices.pop(key, [first[key]])[0] for key in ("out", "overwrite"))

@@ -30,9 +30,10 @@ def sweep(plan: Plan, command: str, config_dir: Path | None) -> int:
     first = plan.jobs[0][0]
     if (count := sum(len(job.models) for jobs in plan.jobs for job in jobs)) > MAX_MODELS:
         raise InputError(f"This sweep has {count:,} models; the limit is {MAX_MODELS:,}.")
+    allowed = getattr(experiment_of(first), "MODEL_PRIORS", ("family", "uniform"))
     for jobs in plan.jobs:
-        if (prior := jobs[0].settings["model_prior"]) not in ("family", "uniform"):
-            raise unknown("model_prior", str(prior), ["family", "uniform"])
+        if (prior := jobs[0].settings["model_prior"]) not in allowed:
+            raise unknown("model_prior", str(prior), allowed)
     models = [[build_models(job) for job in jobs] for jobs in plan.jobs]
     forget_reading()
     loaded = [experiment_of(first).load(jobs[0].settings) for jobs in plan.jobs]
@@ -117,7 +118,9 @@ def _finish(tasks: list[Task], parts: dict, folder: Path, point: dict) -> xr.Dat
         .assign(grid_limit=("model", task.job.limits))
         for task in tasks
     ]
-    results = rank(join_families(named), first.job.settings["model_prior"])
+    # An experiment with model priors of its own applies them in `finish`.
+    by_family = first.job.settings["model_prior"] == "family"
+    results = rank(join_families(named), "family" if by_family else "uniform")
     if (results.failure != "").all():
         return results
     models = [model for task in tasks for model in task.models]

@@ -76,7 +76,7 @@ def assemble(
         "log_evidence_error": np.array([e.error if e else np.nan for e in found]),
         "evidence_method": np.array([e.method if e else "none" for e in found]),
         "evidence_converged": np.array([row.converged for row in rows]),
-        "evidence_subject": np.array([_label(e.subject) if e else "" for e in found]),
+        "evidence_subject": np.array([subject_label(e.subject) if e else "" for e in found]),
         "failure": np.array([row.values.get("failure", "") for row in rows]),
     }
     family = np.array([model.family for model in models])
@@ -125,7 +125,7 @@ def families(results: xr.Dataset) -> xr.Dataset:
     return results[["prior_probability", "posterior_probability"]].groupby("family").sum()
 
 
-def _label(subject: Subject) -> str:
+def subject_label(subject: Subject) -> str:
     return f"{subject.variables}; {subject.data}; {subject.improper}"
 
 

@@ -128,3 +128,11 @@ def integrate_panels(
     log_weights = np.full(len(nodes), -np.inf)
     np.logaddexp.at(log_weights, index, terms.ravel() - total)
     return Integral(total, errors.sum(), nodes, log_weights)
+
+
+def gauss_rule(nodes: Array, weights: Array, count: int) -> tuple[Array, Array]:
+    """`count` nodes and weights with the first 2·count − 1 moments of a discrete distribution."""
+    powers = np.vander(nodes / (nodes @ weights) - 1, count, increasing=True)
+    polynomials = np.linalg.qr(powers * np.sqrt(weights)[:, None]).Q
+    places, vectors = np.linalg.eigh(polynomials.T * nodes @ polynomials)
+    return places, vectors[0] ** 2

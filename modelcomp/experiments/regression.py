@@ -50,6 +50,12 @@ def load(settings: Settings) -> Loaded:
         description = f"Simulated: sin(2πx) at {len(x):,} points, plus noise of {source['noise']}"
     else:
         data, description = read_once(_read, source)
+    proper = settings["prior"]["_target_"].endswith(("FixedPrecisions", "NormalGamma"))
+    if len(data) < 3 and not proper:
+        raise InputError(
+            f"{len(data)} complete row(s) cannot tell curves apart. That takes 3, or a proper "
+            "prior (prior=fixed or prior=normal_gamma)."
+        )
     if settings["folds"] is not None:
         require_count("folds", settings["folds"], 2, len(data))
     wanted = None
@@ -65,9 +71,13 @@ def _read(source: Settings) -> tuple[Observations, str]:
 
 def run(data: Problem, models: Sequence[Any], settings: Settings) -> xr.Dataset:
     fits = fit_all(models, data.observations)
-    return score(
+    results = score(
         models, fits, settings["loo"], settings["folds"], sensitivity=True, seed=settings["seed"]
     )
+    # A prior that all share is a setting, so a model keeps one name as that setting is swept.
+    shared = {model.prior.name if hasattr(model, "prior") else "" for model in models}
+    suffix = f", {shared.pop()}" if len(shared) == 1 else ""
+    return results.assign_coords(model=results.indexes["model"].str.removesuffix(suffix))
 
 
 def finish(

@@ -1,7 +1,6 @@
 """The integral of a Fourier model's evidence over its period."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from modelcomp.regression.basis import Basis, Sum
 from modelcomp.regression.priors import Prior
 from modelcomp.regression.reduction import Reducer
 from modelcomp.regression.solution import Solution, solve
+from modelcomp.regression.waves import Waves
 
 # Cycles of the highest harmonic over the range of x: the default search stops at the first, and a
 # given range may reach the second.
@@ -41,6 +41,7 @@ def integrate_period(
         raise Inapplicable("With several inputs, a Fourier basis needs its period given.")
     span, middle = data.domain.span[0], (data.domain.low + data.domain.high)[0] / 2
     low, high = _range(wave, reducer)
+    products, place = _waves(basis, wave, reducer, high)
     solved: dict[float, Solution] = {}
 
     def log_prior(cycles: Array) -> Array:
@@ -50,7 +51,9 @@ def integrate_period(
         # Phases count from the middle, so that weights at nearby periods are alike.
         waves = [replace(wave, period=span / count, origin=middle) for count in cycles.tolist()]
         bases = [Sum(tuple(w if part is wave else part for part in basis.parts)) for w in waves]
-        found = solve(bases, reducer.triangles(bases), prior, data)
+        quick = products.triangles(cycles, wave.harmonics, place)
+        slow = iter(reducer.triangles([b for b, q in zip(bases, quick, strict=True) if q is None]))
+        found = solve(bases, [next(slow) if q is None else q for q in quick], prior, data)
         solved.update(zip(cycles.tolist(), found, strict=True))
         return np.array([one.log_evidence for one in found]) + log_prior(cycles)
 
@@ -59,8 +62,8 @@ def integrate_period(
     left, right = edges[:-1], edges[1:]
     chosen = np.ones(len(left), dtype=bool)
     if len(left) > _ALL_PANELS:
-        power = _periodogram(basis, wave, reducer, high)
-        score = np.max([power(left + (right - left) * t) for t in (0, 0.25, 0.5, 0.75, 1)], axis=0)
+        steps = (left + (right - left) * t for t in (0, 0.25, 0.5, 0.75, 1))
+        score = np.max([products.power(cycles, wave.harmonics) for cycles in steps], axis=0)
         chosen[np.argsort(-score)[_BEST_PANELS:]] = False
         chosen[: 16 + 4 * wave.harmonics] = True  # the periodogram is unreliable below a few cycles
     integral = integrate_panels(integrand, left[chosen], right[chosen], tolerance=1e-2)
@@ -92,22 +95,11 @@ def _range(wave: FourierBasis, reducer: Reducer) -> tuple[float, float]:
     return span / wave.period[1], span / wave.period[0]
 
 
-def _periodogram(
-    basis: Basis, wave: FourierBasis, reducer: Reducer, high: float
-) -> Callable[[Array], Array]:
-    """Cycles → the power, summed over the harmonics, of what the other terms leave of y."""
-    data = reducer.data
+def _waves(basis: Basis, wave: FourierBasis, reducer: Reducer, high: float) -> tuple[Waves, int]:
+    """The inner products, shared by models with the same other terms, and the waves' place."""
     rest = Sum((Polynomial(0), *(part for part in basis.parts if part is not wave)))
-    factor = reducer.triangles([rest])[0]
-    weights = np.linalg.lstsq(factor[:, :-1], factor[:, -1])[0]
-    cells = 1 << math.ceil(math.log2(16 * wave.harmonics * high))
-    binned = np.zeros(cells + 1)
-    for rows in (slice(start, start + 100_000) for start in range(0, len(data), 100_000)):
-        residual = data.y[rows, 0] - rest.columns(data.x[rows], data.domain) @ weights
-        if data.sigma is not None:
-            residual /= data.sigma[rows, 0] ** 2
-        cell = np.rint(data.domain.unit(data.x[rows])[:, 0] * cells).astype(int)
-        binned += np.bincount(cell, residual, cells + 1)
-    power = np.abs(np.fft.rfft(binned, 8 * cells)) ** 2
-    steps = 8 * np.arange(1, wave.harmonics + 1)
-    return lambda cycles: power[np.rint(cycles[:, None] * steps).astype(int)].sum(axis=1)
+    key = (repr(rest), highest := 2 ** math.ceil(math.log2(wave.harmonics * high) - 1e-9))
+    if key not in reducer.shared:
+        reducer.shared[key] = Waves.of(rest, reducer.triangles([rest])[0], reducer.data, highest)
+    before = Sum(rest.parts[: 1 + basis.parts.index(wave)])
+    return reducer.shared[key], before.column_count(reducer.data.domain)

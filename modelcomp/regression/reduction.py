@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -46,6 +47,7 @@ class Reducer:
     """Makes the triangles of one output's data, each row divided by its error bar."""
 
     data: Observations
+    shared: dict[Any, Any] = field(default_factory=dict)  # other work that models have in common
     _condensed: dict[int, _Condensed] = field(default_factory=dict)
 
     @cached_property
@@ -84,12 +86,11 @@ class Reducer:
         for basis, width, count, is_smooth in zip(bases, widths, pieces, smooth, strict=True):
             if is_smooth:
                 level = min((k for k in self._condensed if k >= count), default=max(needed, 8))
-                condensed = self._condense(math.ceil(level))
+                condensed = self._condense(2 ** math.ceil(math.log2(level)))
                 result.append(condensed.triangle(basis.columns(condensed.points, domain)))
             else:
-                chunks = self._chunks(
-                    range(len(data)), width, lambda x, b=basis: b.columns(x, domain)
-                )  # type: ignore[misc]
+                columns = partial(basis.columns, domain=domain)
+                chunks = self._chunks(range(len(data)), width, columns)
                 result.append(triangle(chunks))
         return result
 

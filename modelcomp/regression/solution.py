@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from modelcomp.core.arrays import Array, log_sum_exp
-from modelcomp.core.quadrature import Integral
+from modelcomp.core.quadrature import Integral, gauss_rule
 from modelcomp.core.spectrum import BestNoise, Decomposition, KnownNoise, Noise, Spectrum, decompose
 from modelcomp.regression.basis import Basis
 from modelcomp.regression.observations import Observations
@@ -109,7 +109,13 @@ class Solution:
         log_ratio, log_weights = batch.integral.nodes[i, ::2], batch.integral.log_weights[i, ::2]
         kept = log_weights > log_weights.max() - 20
         log_ratio, log_weights = log_ratio[kept], log_weights[kept] - log_sum_exp(log_weights[kept])
-        spectrum = self.spectrum
+        spectrum, columns = self.spectrum, whitened.design.shape[1]
+        inverse, shares = np.exp(-log_ratio), np.exp(log_weights)
+        weakest = spectrum.power[:columns].min(initial=np.inf) * (columns <= len(spectrum.power))
+        if len(shares) > 8 and inverse @ shares < 0.01 * weakest:
+            # The data outweigh the prior in every direction, so all is nearly linear in 1/g.
+            inverse, shares = gauss_rule(inverse, shares, 4)
+            log_ratio, log_weights = -np.log(inverse), np.log(shares)
         variance, freedom = batch.noise.posterior(spectrum.terms(log_ratio)[1], spectrum.count)
 
         vectors = batch.decomposition.vectors[i]

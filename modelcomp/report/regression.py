@@ -44,6 +44,10 @@ _PRIORS = {
     "NormalGamma": "τ = 1/σ² ~ Gamma({shape}, {rate}), and the weights have mean {mean} and "
     "precision τ·{precision}.",
 }
+_FAMILY_PRIORS = {
+    "gp": "A Gaussian process's lengths are log-normal about 0.3 of the range of x, and its scale "
+    "has the weights' prior.",
+}
 
 
 def page(stored: xr.Dataset) -> Page:
@@ -59,6 +63,8 @@ def page(stored: xr.Dataset) -> Page:
         unit = " years" if results.input_is_date.values[0] else ""
         conclusion[0] += f" The winner's period is {best.period.item():.5g}{unit}."
     conclusion[0] += f" {evidence.family_verdict(results)}"
+    if results.posterior_probability.max() < 0.5:
+        conclusion[0] += " No model is more likely than not, so predict with their average."
     warnings = [*_misfits(results), *evidence.evidence_warnings(results)]
     holds, sensitivity = _sensitivity(results, best)
     (conclusion if holds else warnings).append(sensitivity)
@@ -83,7 +89,11 @@ def page(stored: xr.Dataset) -> Page:
     if "prediction" in results:
         first.append(_predictions(results))
     comparison: list[str | Plot | Table] = [
-        plot("evidence_against_complexity", "Evidence against complexity, by family."),
+        plot(
+            "evidence_against_complexity",
+            "Evidence against complexity. A model with no fixed basis stands at its effective "
+            "number of functions.",
+        ),
         plot(
             "evidence_against_error",
             "Evidence against held-out error. The two agree where points run down to the right.",
@@ -204,4 +214,5 @@ def _priors(results: xr.Dataset) -> list[str]:
         _PRIORS[kind].format(**prior) if kind in _PRIORS else f"{kind}.",
         *known,
         "An unknown period is log-uniform, and the widths of a basis are equally likely.",
+        *(text for family, text in _FAMILY_PRIORS.items() if family in results.family.values),
     ]

@@ -104,6 +104,10 @@ def residuals(results: xr.Dataset, ax: Axes | None = None) -> Axes:
 
 def evidence_against_complexity(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     """The log Bayes factor against the number of basis functions."""
+    results = first_setting(results)
+    if "effective_parameters" in results:
+        known = results.complexity.fillna(results.effective_parameters - 1)
+        results = results.assign_coords(complexity=("model", known.values))
     return evidence_against(results, ax, label="complexity (basis functions of one input)")
 
 

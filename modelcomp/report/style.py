@@ -29,7 +29,7 @@ PALETTE = (
     *(BLUE, ORANGE, GREEN, RED, PINK, SKY),
     *("#332288", "#999933", "#882255", "#44AA99", "#AA4499", "#117733", "#CC6677", "#664400"),
 )
-_MARKERS = "osD^vP<X>ph*"
+_MARKERS = "osD^vP<X>ph*dH"
 
 # The families of each experiment, whose places fix their colours and markers.
 _BASES = ("polynomial", "gaussian", "sigmoid", "fourier")
@@ -44,8 +44,10 @@ _ORDERS = (
         "low_rank",
         "shrunk",
         "heavy_tailed",
+        "walk",
+        "network",
     ),
-    (*_BASES, "seasonal", "robust", "gp", "relevance"),
+    (*_BASES, "seasonal", "robust", "gp", "relevance", "least_squares", "ridge", "lasso"),
     ("parts", "rigid", "logistic"),
     ("none", "line", "outliers", "several"),
     ("spherical", "diagonal"),

@@ -107,4 +107,7 @@ def _format(value: Any, spec: str) -> str:
         return " ".join(value.split())
     if pd.isna(value):
         return ""
-    return format(value, spec or (".4g" if isinstance(value, float) else ""))
+    if not isinstance(value, float):
+        return format(value, spec)
+    text = format(value, spec or ".4g")
+    return text.removeprefix("-") if not text.strip("-0.%") else text

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from modelcomp.core.arrays import fingerprint, generator
+from modelcomp.core.fourier import FourierSums
 from modelcomp.core.quadrature import integrate, integrate_panels, maximise
 from modelcomp.core.spectrum import KnownNoise, decompose, triangle
 
@@ -50,6 +51,16 @@ def test_a_chunked_triangle_keeps_the_inner_products(rows, columns, step):
     matrix = np.random.default_rng(rows).standard_normal((rows, columns))
     factor = triangle(matrix[start : start + step].copy() for start in range(0, rows, step))
     assert factor.T @ factor == pytest.approx(matrix.T @ matrix)
+
+
+@given(st.floats(0.5, 300))
+def test_fourier_sums_match_the_direct_ones(highest):
+    rng = np.random.default_rng(0)
+    t, values = np.append(rng.uniform(-0.5, 0.5, 98), [-0.5, 0.5]), rng.standard_normal((100, 2))
+    sums = FourierSums.of([(t[:30], values[:30]), (t[30:], values[30:])], highest)
+    frequencies = np.linspace(0, highest, 37)
+    direct = np.exp(2j * np.pi * np.outer(frequencies, t)) @ values
+    assert sums(frequencies) == pytest.approx(direct, abs=2e-8)
 
 
 def test_seeds_come_from_names_and_fingerprints_from_values():

@@ -159,6 +159,22 @@ def test_a_searched_period_pays_for_the_search(rows, amplitude):
         assert fit.summary()["period"] == pytest.approx(7 / rows, rel=0.05)
 
 
+@pytest.mark.parametrize("noise", [1, 1e-2, 1e-7])
+@pytest.mark.parametrize("even", [False, True])
+def test_each_searched_period_has_the_evidence_of_that_period_given(noise, even):
+    rng = np.random.default_rng(6)
+    x = np.arange(600.0) if even else rng.uniform(0, 600, 600)
+    sigma = None if even else noise * rng.uniform(0.5, 2, 600)
+    y = x / 200 + np.sin(x / 2) + noise * rng.standard_normal(600)
+    basis = mc.GaussianBasis(2) + mc.FourierBasis(2) + mc.Linear()
+    nodes = mc.Regression(basis).fit(x, y, sigma).solutions[::3]
+    given = mc.compare([mc.Regression(node.basis) for node in nodes], x, y, sigma=sigma)
+    found = [node.log_evidence for node in nodes]
+    # With tiny error bars, a wrong period lies 1e12 nats below the right one.
+    behind = max(found) - np.array(found)
+    assert (np.abs(found - given.log_evidence.values) < 1e-4 + 1e-6 * behind).all()
+
+
 @pytest.mark.parametrize("sigma", [False, True])
 def test_long_tables_give_the_evidence_of_their_plain_design(sigma):
     """Smooth bases of one input are condensed piece by piece; a user's function never is."""

@@ -31,13 +31,14 @@ def test_directions_that_the_data_miss_keep_their_prior_variance():
     assert fit.log_evidence - fit.log_occam_factor == pytest.approx(best_fit)
 
 
-def test_the_predictive_density_is_a_ratio_of_evidences():
-    x, y = np.append(X, 0.4), np.append(Y, 1.1)
-    fit = mc.Regression(mc.Polynomial(3)).fit(X, Y)
+@pytest.mark.parametrize("rows", [25, 150])
+def test_the_predictive_density_is_a_ratio_of_evidences(rows):
+    x, y = map(np.append, oracle.sine(points=rows), (0.4, 1.1))
+    fit = mc.Regression(mc.Polynomial(3)).fit(x[:-1], y[:-1])
     columns = mc.Polynomial(3).design(x)[:, 1:]
     centred = columns - columns[:-1].mean(axis=0)
-    kernel = centred @ centred.T * 25 / (centred[:-1] ** 2).sum()
-    expected = oracle.over_ratio(kernel, y) - oracle.over_ratio(kernel[:-1, :-1], Y)
+    kernel = centred @ centred.T * rows / (centred[:-1] ** 2).sum()
+    expected = oracle.over_ratio(kernel, y) - oracle.over_ratio(kernel[:-1, :-1], y[:-1])
     assert fit.predict([0.4]).log_density([1.1])[0] == pytest.approx(expected, abs=1e-4)
 
 
