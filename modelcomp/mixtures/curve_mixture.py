@@ -53,14 +53,12 @@ class CurveMixture(Mixture):
             self.precision = precision * self.known
         columns = basis.columns(data.x, data.domain)[:, 1:]
         self.means = self.precision @ columns / self.size
-        columns = columns - self.means
+        columns = (columns - self.means) * (np.ptp(columns, axis=0) > 1e-12 * np.abs(self.means))
         self.root = np.zeros((0, 0))
         if columns.size:
             triangle = np.linalg.qr(columns * np.sqrt(self.precision)[:, None], mode="r")
-            mixing = basis.mixing(data.domain)
-            mixing = np.eye(len(triangle)) if mixing is None else mixing[1:, 1:]
-            root = prior.root(triangle @ mixing, basis.groups(data.domain), self.size)
-            root = mixing * root if root.ndim == 1 else mixing @ root
+            root = prior.root(triangle, basis.groups(data.domain), self.size)
+            root = np.diag(root) if root.ndim == 1 else root
             self.root = root @ np.linalg.svd(triangle @ root, full_matrices=False).Vh.T
         self.design = with_constant(columns @ self.root).T
         self.power = self.design[1:] ** 2 @ self.precision / self.size
@@ -130,7 +128,7 @@ class CurveMixture(Mixture):
         it, so the small addition that keeps it invertible is not in the evidence."""
         least = 1e-13 * np.einsum("pii->pi", gram) + 1e-100
         least[:, 1:] += np.reshape(ridge, (-1, 1))
-        least[:, 0] += 1e-3
+        least[:, 0] += gram[:, 0, 0] == 0
         return gram + least[:, None] * np.eye(len(self.design))
 
     def starts(self, rows: Rows, rng: np.random.Generator) -> Array:
@@ -143,29 +141,37 @@ class CurveMixture(Mixture):
         sizes = rng.integers(len(design), len(design) + 3, _STARTS)
         sizes[0::8], sizes[1::8] = len(target) * rng.uniform(0.5, 0.95, (2, _STARTS // 8))
         kept = (len(target) * rng.uniform(0.5, 1, _STARTS)).astype(int)
-        kept[2] = len(target)
+        kept[1::8], kept[2] = sizes[1::8], len(target)
         for _ in range(2):
             limits = np.sort(keys, axis=1)[np.arange(_STARTS), sizes - 1]
             gram, pull = self._normal_equations(keys <= limits[:, None], rows)
-            curves = np.linalg.solve(self._ridged(gram, 1e-6), pull)[..., 0] @ design
+            curves = (
+                np.linalg.solve(self._ridged(gram, 1e-6 * _variance(gram)), pull)[..., 0] @ design
+            )
             keys, sizes = (curves - target) ** 2 * self.precision[rows], kept
-        regular = keys <= np.sort(keys, axis=1)[np.arange(_STARTS), sizes - 1, None]
+        limits = np.sort(keys, axis=1)[np.arange(_STARTS), sizes - 1]
+        limits[1::2] *= 6  # so that these take in the tails of the regular points
+        regular = keys <= limits[:, None]
         return np.array([regular, ~regular], dtype=float)
 
     def given(self, shares: Array, rows: Rows, rng: np.random.Generator) -> tuple[Array, Array]:
         target, size, draws = self.target[rows], len(self.design), shares.shape[1]
         gram, pull = self._normal_equations(shares[0], rows)
-        count, ridge = shares[0].sum(axis=-1), np.full(draws, 1e-6)
+        count, ridge = shares[0].sum(axis=-1), 1e-3 * _variance(gram) + (gram[:, 0, 0] == 0)
         for step in range(4):  # MacKay's updates of g, and then a draw near them
             inverse = np.linalg.inv(self._ridged(gram, ridge))
             weights = (inverse @ pull)[..., 0]
             lengths = (weights[:, 1:] ** 2).sum(axis=1)
-            if step in (0, 3):
-                errors = (weights @ self.design[:, rows] - target) ** 2
-                squares = (shares[0] * errors) @ self.precision[rows]
-            noise = np.maximum((squares + ridge * lengths) / np.maximum(count - 1, 1), self.grain)
-            noise = np.full(draws, self.known) if self.known else noise
+            squares = (shares[0] * (weights @ self.design[:, rows] - target) ** 2) @ self.precision[
+                rows
+            ]
             used = np.maximum(size - 1 - ridge * np.einsum("pii->p", inverse[:, 1:, 1:]), 0)
+            noise = np.where(
+                count > size + 1,
+                squares / np.maximum(count - 1 - used, 1),
+                (squares + ridge * lengths) / np.maximum(count - 1, 1),
+            )
+            noise = np.full(draws, self.known) if self.known else np.maximum(noise, self.grain)
             ridge = (used + 1) / (1 + lengths / noise)
             if step == 2:
                 ridge *= np.exp(rng.normal(0, (used + 2) ** -0.5))
@@ -173,26 +179,38 @@ class CurveMixture(Mixture):
         deviation = np.zeros_like(mean)
         mean[:size] = weights.T
         if not self.known:
-            deviation[-3] = np.sqrt(0.5 / np.maximum(count - 2, 1))
-            mean[-3] = np.maximum(np.log(noise), math.log(self.grain) + 2 * deviation[-3]) / 2
-        reach = self._reach(weights.T, noise)
-        number, (middle,), squares = outliers.moments(shares[1], target[None])
-        gap = np.where(number > 0.5, middle - mean[0], 0)
-        least = self._breadth_floor(gap, noise)
-        # A centre far beyond the curve's reach is likely only if the background is as broad.
-        far = np.maximum(gap**2 / 4 - reach, 0)
-        typical = np.sqrt(4 * reach)
-        freedom = np.where(number > 0.5, np.maximum(number - 1 + (far > 0), 0), 0)
-        mean[-1], deviation[-1] = scale_given(squares + far, freedom, least, typical, rng)
-        mean[-1], deviation[-1] = outliers.part_of(mean[-1], deviation[-1], rng)
-        breadth = variance_of(mean[-1])
-        mean[-2], deviation[-2] = outliers.centre_given(
-            number, middle, np.maximum(breadth, least), mean[0], 4 * (reach + breadth)
-        )
+            # Against the lowest σ allowed, the posterior is a narrow edge.
+            known = np.maximum(count - 2, 1)
+            deviation[-3] = np.where(noise > self.grain, np.sqrt(0.5 / known), 2 / known)
+            mean[-3] = np.maximum(np.log(noise), math.log(self.grain) + deviation[-3]) / 2
+        mean[-2:], deviation[-2:] = self._background_given(shares[1], target, weights.T, noise, rng)
         root = deviation.T[:, None] * np.eye(len(mean))
         lower = np.linalg.cholesky(self._ridged(gram, ridge))
         root[:, :size, :size] = np.linalg.inv(lower).mT * np.sqrt(noise)[:, None, None]
         return mean, root
+
+    def _background_given(
+        self, shares: Array, target: Array, weights: Array, noise: Array, rng: np.random.Generator
+    ) -> tuple[list[Array], list[Array]]:
+        reach = self._reach(weights, noise)
+        count, (middle,), squares = outliers.moments(shares, target[None])
+        gap = np.where(count > 0.5, middle - weights[0], 0)
+        least, free = self._breadth_floor(gap, noise), np.maximum(count - 1, 0)
+        # A centre far beyond the curve's reach may be likelier if the background is as broad.
+        far = np.maximum(gap**2 / 4 - reach, 0)
+        options = np.maximum([squares, squares + far] / np.maximum([free, count], 1), least)
+        costs = free * np.log(options) + squares / options + np.log(reach + options)
+        broad = np.diff(costs + gap**2 / (4 * (reach + options)), axis=0)[0] < rng.logistic(
+            0, 2, len(gap)
+        )
+        broad &= far > 0
+        scale = scale_given(squares + broad * far, free + broad, least, np.sqrt(4 * reach), rng)
+        log_size, width = outliers.part_of(*scale, rng)
+        size = variance_of(log_size)
+        centre = outliers.centre_given(
+            count, middle, np.maximum(size, least), weights[0], 4 * (reach + size)
+        )
+        return [centre[0], log_size], [centre[1], width]
 
     def leverage(self, parts: CurveParts, shares: Array) -> float:
         """The trace of the map from y to the curve, with the points weighted by `shares`."""
@@ -200,3 +218,9 @@ class CurveMixture(Mixture):
         lengths = (parts.weights[1:] ** 2).sum(axis=0) / parts.noise
         ridge = float(np.mean(len(self.design) / (1 + lengths)))
         return float(np.trace(np.linalg.solve(self._ridged(gram, ridge), gram)[0]))
+
+
+def _variance(gram: Array) -> Array:
+    """The summed variances of the columns, over the points that made each Φ'WΦ."""
+    moments = gram / (gram[:, :1, :1] + 1e-100)
+    return np.abs(np.einsum("pii->p", moments) - (moments[:, 0] ** 2).sum(axis=1))

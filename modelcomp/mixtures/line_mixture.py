@@ -1,8 +1,9 @@
 """The density of points on lines, with or without a background, in the frame of a `Plane`.
 
-A point's true place on a line is normal, with deviation τ, about the foot of a centre m. Its noise
-is round, of deviation σ, or is its error bars, or both. All lines share τ, m and σ, so two lines
-in one place explain nothing that one does not.
+A point's true place on a line is normal, with deviation τ, about the line's foot. Its noise is
+round, of deviation σ, or is its error bars, or both. Several lines share τ and σ, and their feet
+are nearest to one point m of the principal axis. So two lines in one place explain nothing that
+one does not, however unevenly the points lie along it.
 """
 
 import math
@@ -13,13 +14,18 @@ import numpy as np
 from modelcomp.core.arrays import Array
 from modelcomp.core.spectrum import LOG_2PI
 from modelcomp.mixtures import outliers
-from modelcomp.mixtures.outliers import log_half_cauchy, log_normal, scale_given, variance_of
-from modelcomp.mixtures.plane import Plane, axes
+from modelcomp.mixtures.outliers import (
+    centre_given,
+    log_half_cauchy,
+    log_normal,
+    scale_given,
+    variance_of,
+)
+from modelcomp.mixtures.plane import Plane, axes, guessed_labels
 from modelcomp.mixtures.sampler import Mixture, Rows
 
 PLACE_VARIANCE = 4.0  # of offsets and centres, a priori
 NOISE_SCALE = 0.25
-_STARTS, _CANDIDATES = 72, 12
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Parts:
 
 
 class LineMixture(Mixture):
-    """Own parameters: each line's angle and offset; m (for one line, its foot alone); log τ; log σ
+    """Own parameters: each line's angle and offset; m, or a lone line's foot; log τ; log σ
     if there is `scatter`; the background's centre and log deviation if there is one."""
 
     width = 2
@@ -50,7 +56,6 @@ class LineMixture(Mixture):
         self.rounding = plane.rounding_variances() if count + background > 1 else np.zeros(2)
         self.grain = max(self.rounding.min(), plane.least)
         self.bar = 0.0 if plane.errors is None else float(np.median(plane.errors[0]))
-        self.length_place = 2 * count + min(count, 2)
 
     def _noise_floor(self, angle: Array, length: Array) -> Array:
         """No line is narrower in x, or in y, than that column's rounding."""
@@ -65,26 +70,28 @@ class LineMixture(Mixture):
         least = outliers.least_variance(gap, noise + self.bar, length / 4)
         return np.maximum(least.max(axis=0), self.grain)
 
+    def _projection(self, angle: Array) -> Array:
+        return np.cos(angle) if self.alike > 1 else np.ones_like(angle)
+
     def parts(self, own: Array) -> Parts:
-        lines, place = 2 * self.alike, self.length_place
-        angle, offset, foot = own[:lines:2], own[1:lines:2], own[lines:place]
-        if self.alike > 1:
-            foot = foot[0] * np.cos(angle) + foot[1] * np.sin(angle)
-        length = np.maximum(variance_of(own[place]), self.grain)
+        lines = 2 * self.alike
+        angle, offset = own[:lines:2], own[1:lines:2]
+        foot = own[lines] * self._projection(angle)
+        length = np.maximum(variance_of(own[lines + 1]), self.grain)
         noise = np.zeros_like(angle)
         if self.scatter:
-            noise = np.maximum(variance_of(own[place + 1]), self._noise_floor(angle, length))
+            noise = np.maximum(variance_of(own[lines + 2]), self._noise_floor(angle, length))
         centre, breadth = own[-3:-1], variance_of(own[-1])
         if self.background:
             breadth = np.maximum(breadth, self._breadth_floor(centre, angle, offset, noise, length))
         return Parts(angle, offset, foot, noise, length, centre, breadth)
 
     def log_prior(self, own: Array) -> Array:
-        lines, place = 2 * self.alike, self.length_place
-        places = [own[1:lines:2], own[lines:place]]
-        total = log_half_cauchy(own[place]) - self.alike * math.log(math.pi)
+        lines = 2 * self.alike
+        places = [own[1:lines:2], own[lines]]
+        total = log_half_cauchy(own[lines + 1]) - self.alike * math.log(math.pi)
         if self.scatter:
-            total += log_half_cauchy(own[place + 1], math.log(NOISE_SCALE))
+            total += log_half_cauchy(own[lines + 2], math.log(NOISE_SCALE))
         if self.background:
             total += log_half_cauchy(own[-1])
             places.append(own[-3:-1])
@@ -113,132 +120,90 @@ class LineMixture(Mixture):
         return values
 
     def starts(self, rows: Rows, rng: np.random.Generator) -> Array:
-        """Each start takes, line by line, the best of a few lines through pairs of free points."""
-        x, y = points = self.plane.points[:, rows]
-        each = np.arange(_STARTS)
-        reach = np.median(np.hypot(x, y)) * np.geomspace(0.02, 1, _STARTS)[:, None] + 1e-12
-        cost, labels = np.ones((_STARTS, len(x))), np.zeros((_STARTS, len(x)), int)
-        nearest = np.full(cost.shape, np.inf)
-        for line in range(self.alike):
-            free = np.argsort(rng.random(cost.shape) - cost, axis=1)[
-                :, : max(len(x) // 2**line // 2, 4)
-            ]
-            first, second = (
-                points[
-                    :, free[each[:, None], rng.integers(free.shape[1], size=(_STARTS, _CANDIDATES))]
-                ]
-                for _ in range(2)
-            )
-            across = axes(np.arctan2(*(second - first)[::-1]))[1]
-            gaps = across @ points - np.einsum("sci,isc->sc", across, first)[..., None]
-            gaps = (gaps / reach[..., None]) ** 2
-            totals = np.minimum(gaps, cost[:, None]).sum(axis=-1)
-            totals[::2, 2:] = np.inf  # half the starts are hardly greedy, for variety
-            gaps = gaps[each, totals.argmin(axis=1)]
-            labels[gaps < nearest] = line
-            nearest = np.minimum(nearest, gaps)
-            cost = np.minimum(nearest, 1)
-        if self.background:
-            labels[nearest > 1] = self.alike
-            # A line can pass through a far clump, so some starts also set the farthest aside.
-            distance = np.hypot(x, y)
-            labels[::3][
-                distance > np.quantile(distance, rng.uniform(0.5, 1, (_STARTS // 3, 1)))
-            ] = self.alike
-            labels[-1] %= self.alike
+        labels = guessed_labels(self.plane.points[:, rows], self.alike, self.background, rng)
         return (labels == np.arange(len(self.concentration))[:, None, None]).astype(float)
 
     def given(self, shares: Array, rows: Rows, rng: np.random.Generator) -> tuple[Array, Array]:
-        plane, lines, place = self.plane, 2 * self.alike, self.length_place
-        mine, points = shares[: self.alike], plane.points[:, rows]
-        counts = mine.sum(axis=-1)
-        angle = plane.principal(mine, rows)
-        for _ in range(0 if plane.errors is None else 3):
-            angle = angle + np.clip(plane.misfit(angle, mine, rows)[1], -0.3, 0.3)
-        misfit, _, information, weight, pivot = plane.misfit(angle, mine, rows)
-        freedom = np.maximum(counts - 2, 0).sum(axis=0)
-        noise = np.maximum(misfit.sum(axis=0) / np.maximum(freedom, 0.5), self.grain)
-        noise = np.where(freedom > 0.5, noise, NOISE_SCALE**2)
-        squares = misfit.sum(axis=0)
-        if plane.errors is None:
-            # A cloud that is nearly round says little about its direction.
-            information = (information - misfit) ** 2 / information + misfit / (counts + 1)
-        else:
-            noise = np.maximum(noise, 1) if self.scatter else np.ones_like(noise)
-            squares = np.zeros(()) if not self.scatter else self._excess(angle, pivot, mine, rows)
-        turning = (information / noise + 1.5) ** -0.5
-        angle = np.where(counts > 1.5, angle, rng.uniform(-1.2, 1.2, angle.shape))
-        # A line near the end of the angle's range needs kernels at both ends.
-        angle -= math.pi * np.round((angle + turning * rng.standard_normal(angle.shape)) / math.pi)
+        lines, mine, points = 2 * self.alike, shares[: self.alike], self.plane.points[:, rows]
+        size = lines + 2 + self.scatter + 3 * self.background
+        mean, deviation = np.zeros((2, size, shares.shape[1]))
+        angle, pivot, turning, shifting, noise = self._lines_given(mine, rows, rng)
         along, across = axes(angle)
         lever, offset = ((vector * pivot).sum(axis=-1) for vector in (along, across))
-        shifting = (weight / noise + 1 / PLACE_VARIANCE) ** -0.5
-        shifting = np.hypot(shifting, offset * turning**2 / 2)
+        mean[:lines:2], deviation[:lines:2] = angle, turning
+        mean[1:lines:2], deviation[1:lines:2] = offset, np.hypot(shifting, offset * turning**2 / 2)
 
-        size = place + 1 + self.scatter + 3 * self.background
-        mean, deviation = np.zeros((2, size, shares.shape[1]))
-        mean[:lines:2], mean[1:lines:2] = angle, offset
-        deviation[:lines:2], deviation[1:lines:2] = turning, shifting
-        t = along @ points
-        spread = np.maximum(
-            np.einsum("kpn,kpn->p", mine, t * t) / (counts.sum(axis=0) + 1e-9), self.grain
-        )
-        basis = along if self.alike > 1 else np.ones((*angle.shape, 1))
+        t, projection, counts = along @ points, self._projection(angle), mine.sum(axis=-1)
+        known, weight = np.maximum(counts.sum(axis=0) - 1, 0), (counts * projection**2).sum(axis=0)
+        middle = np.einsum("kpn,kpn,kp->p", mine, t, projection) / (weight + 1e-3)
         for _ in range(2):
-            precision = np.einsum("kp,kpi,kpj->pij", counts / spread, basis, basis)
-            precision += np.eye(basis.shape[-1]) * (
-                1 / PLACE_VARIANCE + 1e-12 * precision[:, :1, :1] + 1e-12 * precision[:, -1:, -1:]
-            )
-            covariance = np.linalg.inv(precision)
-            pull = np.einsum("kpn,kpn,kpi->pi", mine, t, basis) / spread[:, None]
-            centre = np.einsum("pij,pj->pi", covariance, pull)
-            lengths = np.einsum(
-                "kpn,kpn->p", mine, (t - (basis * centre).sum(axis=-1)[..., None]) ** 2
-            )
-            spread = np.maximum(lengths / np.maximum(counts.sum(axis=0) - 1, 0.5), self.grain)
-        mean[lines:place] = centre.T
-        own_noise = squares / np.maximum(freedom, 0.5) * np.ones_like(spread)
-        blur = own_noise + self.bar
-        length = np.maximum(spread - blur, spread / np.sqrt(counts.sum(axis=0) + 1))
-        known = np.maximum(counts.sum(axis=0) - 1, 0)
-        mean[place], deviation[place] = scale_given(length * known, known, self.grain, 1, rng)
-        deviation[place] = np.minimum(deviation[place] * spread / length, 1.4)
+            gaps = t - (projection * mean[lines])[..., None]
+            spread = np.einsum("kpn,kpn->p", mine, gaps**2) / np.maximum(known, 0.5)
+            spread = np.maximum(spread, self.grain)
+            mean[lines], deviation[lines] = centre_given(weight, middle, spread, 0, PLACE_VARIANCE)
+        length = np.maximum(spread - noise - self.bar, spread / np.sqrt(known + 2))
+        mean[lines + 1], width = scale_given(length * known, known, self.grain, 1, rng)
+        deviation[lines + 1] = np.minimum(width * spread / length, 1.4)
+
         floor = self._noise_floor(angle, length)
         if self.scatter:
-            mean[place + 1], deviation[place + 1] = scale_given(
-                squares, freedom, floor.min(axis=0), NOISE_SCALE, rng
+            freedom = np.maximum(counts - 2, 0).sum(axis=0)
+            mean[lines + 2], width = scale_given(
+                noise * freedom, freedom, floor.min(axis=0), NOISE_SCALE, rng
             )
-            widening = 1 + self.bar / np.maximum(own_noise, self.grain)
-            deviation[place + 1] = np.minimum(deviation[place + 1] * widening, 1.4)
+            deviation[lines + 2] = np.minimum(width * (1 + self.bar / noise), 1.4)
         if self.background:
             count, middle, squares = outliers.moments(shares[-1], points)
-            least = self._breadth_floor(middle, angle, offset, np.maximum(own_noise, floor), length)
-            mean[-1], deviation[-1] = scale_given(squares, 2 * count - 2, least, 1, rng)
-            mean[-1], deviation[-1] = outliers.part_of(mean[-1], deviation[-1], rng)
-            breadth = np.maximum(variance_of(mean[-1]), least)
-            mean[-3:-1], deviation[-3:-1] = outliers.centre_given(
-                count, middle, breadth, 0, PLACE_VARIANCE
+            least = self._breadth_floor(middle, angle, offset, np.maximum(noise, floor), length)
+            mean[-1], deviation[-1] = outliers.part_of(
+                *scale_given(squares, 2 * count - 2, least, 1, rng), rng
             )
+            breadth = np.maximum(variance_of(mean[-1]), least)
+            mean[-3:-1], deviation[-3:-1] = centre_given(count, middle, breadth, 0, PLACE_VARIANCE)
         root = deviation.T[:, None] * np.eye(size)
-        root[:, lines:place, lines:place] = np.linalg.cholesky(covariance)
         places = np.arange(0, lines, 2)
         root[:, places + 1, places] = -(lever * turning).T
         if self.alike == 1:
             root[:, 2, 0] = (offset * turning)[0]
         return mean, root
 
+    def _lines_given(
+        self, shares: Array, rows: Rows, rng: np.random.Generator
+    ) -> tuple[Array, ...]:
+        """Each line's angle and pivot; the deviations of its angle and of its offset there; σ²."""
+        plane, counts = self.plane, shares.sum(axis=-1)
+        angle = plane.principal(shares, rows)
+        for _ in range(0 if plane.errors is None else 3):
+            angle = angle + np.clip(plane.misfit(angle, shares, rows)[1], -0.3, 0.3)
+        misfit, _, information, weight, pivot = plane.misfit(angle, shares, rows)
+        freedom = np.maximum(counts - 2, 0).sum(axis=0)
+        ratio = np.maximum(misfit.sum(axis=0) / np.maximum(freedom, 0.5), self.grain)
+        if plane.errors is None:
+            noise = ratio = np.where(freedom > 0.5, ratio, NOISE_SCALE**2)
+            # A cloud that is nearly round says little about its direction.
+            information = (information - misfit) ** 2 / information + misfit / (counts + 1)
+        elif self.scatter:
+            noise, ratio = self._excess(angle, pivot, shares, rows), np.maximum(ratio, 1)
+        else:
+            noise, ratio = 0 * ratio, np.ones_like(ratio)
+        turning = (information / ratio + 1.5) ** -0.5
+        angle = np.where(counts > 1.5, angle, rng.uniform(-1.2, 1.2, angle.shape))
+        # A line near the end of the angle's range needs kernels at both ends.
+        angle -= math.pi * np.round((angle + turning * rng.standard_normal(angle.shape)) / math.pi)
+        return angle, pivot, turning, (weight / ratio + 1 / PLACE_VARIANCE) ** -0.5, noise
+
     def _excess(self, angle: Array, pivot: Array, shares: Array, rows: Rows) -> Array:
-        """The summed squares of the scatter that the error bars leave unexplained, roughly."""
+        """The variance of the scatter that the error bars leave unexplained, roughly."""
         across = axes(angle)[1]
         d = across @ self.plane.points[:, rows] - (across * pivot).sum(axis=-1, keepdims=True)
         variance = self.plane.bars(angle, rows)[0]
-        excess, count = np.full(shares.shape[1], self.bar), shares.sum(axis=(0, 2))
+        excess = np.full(shares.shape[1], self.bar)
         for _ in range(3):
             weights = shares / (variance + excess[:, None]) ** 2
             total = weights.sum(axis=(0, 2)) + 1e-9
             excess = (weights * (d * d - variance)).sum(axis=(0, 2)) / total
             excess = np.maximum(excess, np.minimum(total**-0.5, 1))
-        return excess * count
+        return excess
 
     def simulate(self, parameters: Array, rng: np.random.Generator) -> Array:
         """One point from each column of `parameters`, (2, draws), with the bars of a random row."""

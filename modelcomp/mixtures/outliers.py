@@ -35,7 +35,7 @@ def variance_of(log_scale: Array) -> Array:
 def least_variance(gap: Array, noise: Array, broad: Array | float = 0.0) -> Array:
     """The least variance of a background whose centre is `gap` from a model of variance `noise`:
     9 × noise + `broad` on the model, and falling away beyond three standard deviations."""
-    return (9 * noise + broad) * np.exp(-np.minimum(gap**2 / (18 * noise), 200))
+    return (9 * noise + broad) * np.exp(-(np.minimum(gap**2 / (9 * noise), 14) ** 2))
 
 
 def scale_given(

@@ -10,6 +10,8 @@ from modelcomp.core.components import rounding
 from modelcomp.mixtures.outliers import RESOLUTION
 from modelcomp.mixtures.points import Points
 
+_STARTS, _CANDIDATES = 72, 12
+
 
 def axes(angle: Array) -> tuple[Array, Array]:
     """Unit vectors along and across lines at these angles, each (..., 2)."""
@@ -150,3 +152,39 @@ class Plane:
             for vector, sign in zip(axes(np.arctan2(*skew[::-1]) / 2), (1, -1), strict=True):
                 noise += vector.T * rng.normal(0, np.sqrt(np.maximum(half + sign * gap, 0)))
         return noise
+
+
+def guessed_labels(points: Array, count: int, background: bool, rng: np.random.Generator) -> Array:
+    """Varied guesses at the line of each point, (starts, n); the background is number `count`.
+
+    Each start takes, line by line, the best of a few lines through pairs of unclaimed points.
+    """
+    each, distance = np.arange(_STARTS), np.hypot(*points)
+    reach = np.median(distance) * np.geomspace(0.02, 1, _STARTS)[:, None] + 1e-12
+    nearest, labels = (
+        np.full((_STARTS, len(distance)), np.inf),
+        np.zeros((_STARTS, len(distance)), int),
+    )
+    for line in range(count):
+        cost = np.minimum(nearest, 1)
+        free = np.argsort(rng.random(cost.shape) - cost, axis=1)[
+            :, : max(len(distance) >> line + 1, 4)
+        ]
+        pairs = rng.integers(free.shape[1], size=(2, _STARTS, _CANDIDATES))
+        first, second = (points[:, free[each[:, None], places]] for places in pairs)
+        across = axes(np.arctan2(*(second - first)[::-1]))[1]
+        gaps = across @ points - np.einsum("sci,isc->sc", across, first)[..., None]
+        gaps = (gaps / reach[..., None]) ** 2
+        totals = np.minimum(gaps, cost[:, None]).sum(axis=-1)
+        totals[::2, 2:] = np.inf  # half the starts are hardly greedy, for variety
+        gaps = gaps[each, totals.argmin(axis=1)]
+        labels[gaps < nearest] = line
+        nearest = np.minimum(nearest, gaps)
+    if background:
+        labels[nearest > 1] = count
+        # A line can pass through a far clump, so some starts also set the farthest points aside.
+        labels[::3][distance > np.quantile(distance, rng.uniform(0.5, 1, (_STARTS // 3, 1)))] = (
+            count
+        )
+        labels[-1] %= count
+    return labels

@@ -132,6 +132,17 @@ class Kernels:
     def __getitem__(self, index: Rows) -> "Kernels":
         return Kernels(self.mean[index], self.root[index])
 
+    def widened(self) -> "Kernels":
+        """Where assignments are doubtful, each conditional is too narrow, and a few of them leave
+        gaps. These kernels also spread towards their nearest neighbours."""
+        count = len(self.mean)
+        gaps = self.mean - self.mean[:, None]
+        distances = (np.linalg.solve(self.root, gaps.mT) ** 2).sum(axis=1)
+        near = np.argsort(distances, axis=1)[:, : count // 3]
+        gaps = np.take_along_axis(gaps, near[..., None], axis=1) / math.sqrt(2 * near.shape[1])
+        root = np.linalg.qr(np.concatenate([self.root.mT, gaps], axis=1), mode="r").mT
+        return Kernels(self.mean, root)
+
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """At least `count` draws, equally many from each kernel, (D, draws)."""
         kernels, dimension = self.mean.shape
@@ -185,6 +196,16 @@ def _search(mixture: Mixture, count: int, rng: np.random.Generator) -> Kernels:
     return kernels[:count]
 
 
+def _emptied(mixture: Mixture, best: Array, rng: np.random.Generator) -> Kernels:
+    """Kernels like the parameters `best`, (D, 1), with each component in turn left without points.
+    The search always finds a use for a component, but its wide prior can hold more mass."""
+    joint = mixture.log_joint(best)
+    joint = joint - 1e100 * np.eye(len(joint))[..., None]
+    if mixture.alike == 1:
+        joint = joint[:, -1:]
+    return mixture.kernels(choose(memberships(joint.repeat(2, axis=1))[1], rng), slice(None), rng)
+
+
 def _weigh(
     mixture: Mixture, kernels: Kernels, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
@@ -199,30 +220,49 @@ def _effective(log_weights: Array) -> float:
     return float(np.exp(2 * log_sum_exp(log_weights) - log_sum_exp(2 * log_weights)))
 
 
+def _adapted(
+    mixture: Mixture,
+    kernels: Kernels,
+    draws: Array,
+    log_weights: Array,
+    count: int,
+    rng: np.random.Generator,
+) -> Kernels:
+    """Kernels for `count` assignments drawn from this round, and some of the old ones."""
+    # Flattened weights send more kernels to the tails, where the large weights arise.
+    parents = draws[:, resample(log_weights * 0.6, count, rng)]
+    shares = choose(memberships(mixture.log_joint(parents))[1], rng)
+    fresh = mixture.kernels(shares, slice(None), rng)
+    if _effective(log_weights) < 0.2 * len(log_weights):
+        fresh = fresh[::2] + fresh.widened()
+    return fresh + kernels[rng.permutation(len(kernels.mean))[: count // 2]]
+
+
 def sample(mixture: Mixture, rng: np.random.Generator, effort: float, keep: int) -> Sampled:
     """Aim at an error of 0.03/√`effort` nats, within a budget that also grows with `effort`."""
-    count = int(np.clip(10**6 // mixture.size, 12, 48))
+    count = int(
+        np.clip(10**6 // mixture.size * math.sqrt(effort), 12, 48 * max(math.sqrt(effort), 1))
+    )
     batch = int(np.clip(2 * 10**6 // mixture.size, 200, 1000))
-    kernels = found = _search(mixture, count // 2, rng)
-    for step in range(8):
-        draws, log_weights = _weigh(mixture, kernels, batch, rng)
-        share = _effective(log_weights) / len(log_weights)
-        # Flattened weights send more kernels to the tails, where the large weights arise.
-        parents = draws[:, resample(log_weights * 0.7, count, rng)]
-        shares = choose(memberships(mixture.log_joint(parents))[1], rng)
-        fresh = mixture.kernels(shares, slice(None), rng)
-        kernels = fresh + kernels[rng.permutation(len(kernels.mean))[: count // 2]]
-        if step and share > 0.2 / step:
+    kernels = _search(mixture, count // 2, rng)
+    kept = kernels[: count // 12] + _emptied(mixture, kernels.mean[:1].T, rng)
+    for step in range(6):
+        draws, log_weights = _weigh(mixture, kernels + kept, batch, rng)
+        kernels = _adapted(mixture, kernels, draws, log_weights, count, rng)
+        if step and _effective(log_weights) > 0.2 * batch / step:
             break
-    kernels += found[:2]
-    # The estimate uses fresh draws alone, so adapting to the earlier ones cannot bias it.
-    wanted = 1100 * effort * (1 / share - 1)
-    total = int(np.clip(wanted, 2 * batch, max(8 * batch * effort, 2 * batch)))
-    draws, log_weights = _weigh(mixture, kernels, total, rng)
+    for attempt in range(3):
+        wanted = 1100 * effort * (len(log_weights) / _effective(log_weights) - 1)
+        total = int(np.clip(wanted, 2 * batch, max(8 * effort, 2) * batch))
+        # The estimate uses fresh draws alone, so adapting to the earlier ones cannot bias it.
+        draws, log_weights = _weigh(mixture, kernels + kept, total, rng)
+        if _effective(log_weights) > min(4 * ENOUGH, total / 20) or attempt == 2:
+            break
+        kernels = _adapted(mixture, kernels, draws, log_weights, count, rng) + kernels[::3]
     effective, total = _effective(log_weights), len(log_weights)
     return Sampled(
         float(log_sum_exp(log_weights)) - math.log(total),
-        math.sqrt(1 / effective - 1 / total),
+        math.sqrt(max(1 / effective - 1 / total, 0)),
         effective >= ENOUGH,
         draws[:, rng.permutation(resample(log_weights, keep, rng))],
     )
