@@ -5,6 +5,7 @@ from .comparison.subsets import compare_subsets as compare_subsets
 from .comparison.table import bayes_factors as bayes_factors
 from .comparison.table import families as families
 from .comparison.table import rank as rank
+from .comparison.table import summary as summary
 from .core.errors import InputError as InputError
 from .core.evidence import Evidence as Evidence
 from .data import animals as animals

@@ -17,6 +17,10 @@ M = TypeVar("M", bound=Model)
 ModelPrior = str | Sequence[float]
 
 MAX_MODELS = 100_000
+_MAIN = (
+    *("log_evidence", "log_bayes_factor", "posterior_probability", "completion_rms"),
+    *("elpd_difference", "elpd_difference_se", "evidence_method", "failure", "skipped"),
+)
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,20 @@ def probabilities(log_evidence: Array, prior: Array) -> Array:
     eligible = np.where(prior > 0, log_evidence, -np.inf)
     weights = prior * np.exp(eligible - eligible.max(axis=0))
     return weights / weights.sum(axis=0)
+
+
+def best_first(results: xr.Dataset) -> Array:
+    """The models' places by Bayes factor, and for those without one by leave-one-out score."""
+    keys = (name for name in ("log_evidence", "elpd_loo", "log_bayes_factor") if name in results)
+    return np.lexsort([-results[name].values for name in keys])
+
+
+def summary(results: xr.Dataset) -> pd.DataFrame:
+    """The main scores as a data frame, best first."""
+    if results.log_evidence.dims != ("model",):
+        raise InputError("Select one value of each swept setting first, with results.sel(...).")
+    frame = pd.DataFrame({name: results[name].to_series() for name in _MAIN if name in results})
+    return frame.iloc[best_first(results)].loc[:, (frame != "").any()]
 
 
 def bayes_factors(results: xr.Dataset) -> xr.DataArray:

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from modelcomp.comparison.joining import first_setting, swept
-from modelcomp.comparison.table import families
+from modelcomp.comparison.table import best_first, families
 from modelcomp.core.arrays import Array
 from modelcomp.report import style
 from modelcomp.report.tables import Table
@@ -117,7 +117,9 @@ def evidence_warnings(results: xr.Dataset) -> list[str]:
     factor, error = results.log_bayes_factor.values, results.log_bayes_factor_error.values
     if close := list(results.model.values[(error > 0.01) & (factor + 2 * error > 0)]):
         warnings.append(f"The lead over {', '.join(close)} is within the numerical error.")
-    kin = (results.family.values == best.family.item()) & np.isfinite(factor)
+    kin = (results.family.values == best.family.item()) & np.isfinite(
+        factor + results.complexity.values
+    )
     sizes = np.unique(results.complexity.values[kin])
     if "grid_limit" in best and (limit := best.grid_limit.item()):
         warnings.append(
@@ -129,7 +131,7 @@ def evidence_warnings(results: xr.Dataset) -> list[str]:
             f"{best.model.item()} is the most complex of its family in this sweep, so a still "
             "more complex model may do better."
         )
-    elif len(sizes) > 1 and best.complexity == sizes[0] > 2:
+    elif len(sizes) > 1 and best.complexity == np.nanmin(results.complexity) > 2:
         warnings.append(
             f"{best.model.item()} is the simplest of its family in this sweep, so a still "
             "simpler model may do better."
@@ -153,11 +155,12 @@ def ranking(results: xr.Dataset, columns: Mapping[str, tuple[str, str]] | None =
     flag = np.where(results.evidence_converged.values == 0, ", not converged", "")
     frame["method"] = np.char.add(results.evidence_method.values.astype(str), flag)
     frame.loc[frame["log BF"].isna(), "probability"] = np.nan
+    frame = frame[_fitted(results)]
     return Table(
         "ranking",
         "All models, best evidence first. Logarithms are natural; BF is the Bayes factor against "
         "the best. A model with no evidence, or only a maximised one, takes no probability.",
-        frame[_fitted(results)].sort_values("log BF", ascending=False, kind="stable"),
+        frame.iloc[best_first(results.isel(model=_fitted(results)))].dropna(axis=1, how="all"),
         dict(shown.values()),
     )
 

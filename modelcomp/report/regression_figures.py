@@ -113,7 +113,7 @@ def evidence_against_complexity(results: xr.Dataset, ax: Axes | None = None) -> 
 
 def evidence_against_error(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     """The log Bayes factor against the leave-one-out RMS error."""
-    names = results.output.values
+    names = results.output.values if "output" in results else ["y"]
     unit = f"units of {names[0]}" if len(names) == 1 else "all outputs pooled"
     ax = evidence_against(results, ax, "loo_rms", f"leave-one-out RMS error ({unit})")
     style.error_axis(ax, first_setting(results).loo_rms.values)

@@ -65,6 +65,7 @@ def test_models_stay_in_order_and_a_failure_spoils_no_other():
     assert list(results.model) == ["polynomial(3)", "log", "polynomial(1)", "polynomial(3) #2"]
     assert "not finite at x = 0" in results.failure.values[1]
     assert results.posterior_probability[1] == 0
+    assert list(mc.summary(results).index[-2:]) == ["polynomial(1)", "log"]
     assert results.log_evidence[2] == pytest.approx(POLYNOMIALS[1].fit(X, Y).log_evidence)
     assert results.scaled_probability.sum("model").values == pytest.approx(1)
 
