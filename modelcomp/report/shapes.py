@@ -19,6 +19,23 @@ _PRIORS = (
     "units. Every evidence is a density of the same Fourier coefficients: all but the two that "
     "normalising fixes. docs/shape-models.md gives each model's prior.",
 )
+_FAMILIES = {
+    "polynomial": "position is a polynomial in the angle round the outline",
+    "gaussian": "position is a sum of Gaussian bumps in the angle",
+    "sigmoid": "position is a sum of smooth steps in the angle",
+    "fourier": "a Fourier series whose harmonics are equally large",
+    "fourier_decay": "a Fourier series whose higher harmonics are smaller",
+    "isotropic": "a circle plus independent noise at each point (the lecture's model 1)",
+    "full": "a free covariance between all points (the lecture's model 2)",
+    "stationary": "a free variance for each harmonic",
+    "matern": "a periodic Matérn process",
+    "low_rank": "a mean shape, principal components and noise",
+    "shrunk": "a free covariance, pulled toward a stationary one",
+    "heavy_tailed": "stationary, with a roughness for each outline",
+    "walk": "a learned density of each step along the outline",
+    "network": "a neural network that completes outlines, and has no density",
+    "interpolation": "a straight line (the lecture's model 3) or a cubic spline",
+}
 
 
 def page(results: xr.Dataset) -> Page:
@@ -38,8 +55,14 @@ def page(results: xr.Dataset) -> Page:
     if "n_train" in keys:
         conclusion.append(_movement(results))
         sections.append(_amounts(results))
-    sections += [_complexity(one), _completion(one), _samples(one), what_was_read(one)]
-    columns = {"completion_rms": ("RMS error", ".3f"), "test_log_density": ("test density", ".1f")}
+    sections += [
+        _complexity(one),
+        _completion(one),
+        _samples(one),
+        _families(one),
+        what_was_read(one),
+    ]
+    columns = {"completion_rms": ("RMS error", "#.3g"), "test_log_density": ("test density", ".1f")}
     return Page(
         "Shape models: evidence against completion error",
         conclusion,
@@ -103,7 +126,7 @@ def _by_fraction(one: xr.Dataset) -> list[Table]:
 
     def table(name: str, caption: str, groups: dict[str, xr.DataArray], spec: str) -> Table:
         columns = {
-            f"{heading}, {share}": values
+            f"{heading} {share}": values
             for heading, group in groups.items()
             for share, values in zip(shares, group.values.T, strict=True)
         }
@@ -114,15 +137,18 @@ def _by_fraction(one: xr.Dataset) -> list[Table]:
     errors = table(
         "hidden",
         "Errors by the share of the outline that is hidden. RMS pairs each hidden point with its "
-        "own estimate; nearest pairs each point of either arc with the nearest of the other. "
+        "own estimate; near pairs each point of either arc with the nearest of the other. "
         "All but the main RMS error are from a sample of positions round each outline.",
-        {"RMS": rows.fraction_rms, "nearest": rows.fraction_nearest_rms},
-        ".3f",
+        {"RMS": rows.fraction_rms, "near": rows.fraction_nearest_rms},
+        "#.3g",
     )
     coverage = table(
         "coverage",
         "How many of the hidden points lie in their 50% and 90% regions, by the share hidden.",
-        {f"in {level:.0%}": rows.fraction_coverage.sel(level=level) for level in rows.level.values},
+        {
+            f"in {level:.0%} at": rows.fraction_coverage.sel(level=level)
+            for level in rows.level.values
+        },
         ".0%",
     )
     return [errors, coverage] if len(coverage.frame) else [errors]
@@ -133,6 +159,13 @@ def _samples(one: xr.Dataset) -> Section:
         return Section("Samples", [])
     caption = "Outlines drawn from the main models, the most probable first."
     return Section("Samples", [Plot("samples", caption, partial(drawings.samples, one))])
+
+
+def _families(one: xr.Dataset) -> Section:
+    rows = [(name, text) for name, text in _FAMILIES.items() if name in one.family.values]
+    frame = pd.DataFrame(rows, columns=["family", "what it is"])
+    caption = "A number after a model's name is its terms, rank or smoothness."
+    return Section("The families", [Table("families", caption, frame)] if rows else [])
 
 
 def _picks(rows: xr.Dataset) -> list[str]:
@@ -170,8 +203,8 @@ def _amounts(results: xr.Dataset) -> Section:
         "The amount of data",
         [
             f"{span}, the favoured complexity {change}. More outlines pay for more shared "
-            "parameters, such as a rank or a free covariance. In a regression on angle each outline "
-            "has its own weights, so more outlines only sharpen the choice.",
+            "parameters, such as a rank or a free covariance. In a regression on angle each "
+            "outline has its own weights, so more outlines only sharpen the choice.",
             Plot("amount", caption, partial(charts.against_amount, results)),
             Table(
                 "amount", "The favoured complexity in each family: the median over seeds.", frame

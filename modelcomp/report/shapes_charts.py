@@ -8,6 +8,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from modelcomp.comparison.joining import first_setting, swept
 from modelcomp.core.arrays import Array
+from modelcomp.core.errors import InputError
 from modelcomp.report import style
 from modelcomp.report.evidence import best_model, by_family
 
@@ -139,7 +140,7 @@ def error_bars(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     colours = [style.colour(family) for family in rows.family.values]
     places = np.arange(len(errors))
     ax.barh(places, errors, xerr=spreads, color=colours, error_kw={"linewidth": 1})
-    names = [f"{style.plain(n)}  {e:.3f}" for n, e in zip(rows.model.values, errors, strict=True)]
+    names = [f"{style.plain(n)}  {e:#.3g}" for n, e in zip(rows.model.values, errors, strict=True)]
     ax.set_yticks(places, names)
     ax.tick_params(axis="y", length=0)
     ax.set(xlabel=_ERROR, ylim=(len(errors) - 0.4, -0.6))
@@ -148,6 +149,8 @@ def error_bars(results: xr.Dataset, ax: Axes | None = None) -> Axes:
 
 def by_amount(results: xr.Dataset) -> xr.Dataset:
     """Results over `model`, `n_train` and `seed` alone, in order of the training set's size."""
+    if "n_train" not in swept(results):
+        raise InputError("These results have one training size. Sweep it, as in n_train=10,40.")
     others = {key: 0 for key in swept(results) if key not in ("n_train", "seed")}
     rows = results[[*_MAIN, "outlines_trained"]]
     # Few outlines lower a rank, and it is the fitted rank that the evidence favours.

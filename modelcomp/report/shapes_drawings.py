@@ -68,7 +68,7 @@ def completions(results: xr.Dataset, ax: Axes | None = None) -> Axes:
         lines(ax, place(bridged(truth), row), color=style.INK, linewidth=0.8, linestyle=":")
         estimate = bridged(as_points(one.completion_xy)[kept])
         lines(ax, place(estimate, row), color=colour, linewidth=1.8)
-        text = f"{short(name, 28)}\nRMS {one.completion_rms.item():.3f}"
+        text = f"{short(name, 28)}\nRMS {one.completion_rms.item():#.3g}"
         label(ax, -0.6 - 1j * row, text, ha="right", size=8)
     return ax
 

@@ -31,18 +31,30 @@ def conclusion(results: xr.Dataset) -> list[str]:
     winner, spread = errors.idxmin(), results.completion_rms_se.to_series()
     text = (
         f"With {int(results.points_hidden)} of {int(results.points_per_outline)} points hidden, "
-        f"{winner} completes best: RMS error {errors[winner]:.3f} ± {spread[winner]:.3f}"
+        f"{winner} completes best: RMS error {_with_error(errors[winner], spread[winner])}"
     )
     linear = "interpolation(linear)"
     if winner != linear and errors.get(linear, 0) > 0:
         text += f", {errors[winner] / errors[linear]:.2f} of linear interpolation's"
     sentences = [verdict(results), f"{text}."]
     if (best := best_model(results)) is not None:
-        sentences.append(_cost(results, best.model.item(), str(winner)))
+        pick = best.model.item()
+        sentences.append(_cost(results, pick, str(winner)))
+        rival = errors[results.log_evidence.to_series().notna()].idxmin()
+        if rival == pick != winner:
+            sentences[-1] += " No model with an evidence completes better."
+        elif rival != winner:
+            sentences[-1] += f" The best with an evidence is {rival}, at {errors[rival]:#.3g}."
     correlation, count = rank_correlation(results)
     if count > 3 and np.isfinite(correlation):
         sentences.append(_agreement(correlation, count))
     return sentences
+
+
+def _with_error(value: float, error: float) -> str:
+    """Both to the second digit of the error."""
+    places = int(np.clip(1 - np.floor(np.log10(error + 1e-300)), 2, 8))
+    return f"{value:.{places}f} ± {error:.{places}f}"
 
 
 def _cost(results: xr.Dataset, pick: str, winner: str) -> str:
@@ -50,13 +62,13 @@ def _cost(results: xr.Dataset, pick: str, winner: str) -> str:
         return "Trusting the evidence costs nothing here: its pick also completes best."
     cost, error = paired_difference(results, pick, winner)
     total = results.completion_rms.sel(model=pick).item()
-    share = f", or {cost / (total - cost):.1%}" if total > cost else ""
+    share = f", or {cost / (total - cost):.1%} more" if total > 1.1 * cost else ""
     doubt = ", which these test outlines cannot tell from nothing" if cost < 2 * error else ""
     if results.family.sel(model=pick) == "walk":
         doubt += ". The walk completes by a linear approximation to itself"
     return (
-        f"The evidence's pick has the error {total:.3f}, so trusting the evidence costs "
-        f"{cost:.4f} ± {error:.4f}{share}{doubt}."
+        f"The evidence's pick has the error {total:#.3g}, so trusting the evidence costs "
+        f"{_with_error(cost, error)}{share}{doubt}."
     )
 
 
@@ -92,7 +104,7 @@ def two_questions(results: xr.Dataset) -> list[str]:
         excess, pick, error, best = max(disagreements)
         sentences.append(
             f"Within a family the two disagree most at {pick}, which has its family's highest "
-            f"evidence and the error {error:.3f}, where {best} has {error - excess:.3f}."
+            f"evidence and the error {error:#.3g}, where {best} has {error - excess:#.3g}."
         )
     return sentences
 

@@ -38,14 +38,14 @@ def as_normalised(points: ArrayLike) -> Array:
     finite = np.isfinite(z).all(axis=1)
     if not finite.all():
         raise InputError(f"Outline '{finite.argmin()}' has a missing or infinite coordinate.")
-    z = z.astype(complex)
+    z = np.ascontiguousarray(z, complex)
     centre, scale = geometry.frame(z)
     # A model's own samples may loop backwards. They are normalised already, and stay as they are.
     raw = (np.abs(centre) + np.abs(scale - 1))[:, 0] > 1e-9
     if not raw.any():
-        return z
+        return z.copy()
     backwards = raw & (geometry.signed_area(z) < 0)
-    z[backwards] = geometry.reverse(z[backwards])
+    z = np.where(backwards[:, None], geometry.reverse(z), z)
     geometry.require_frames(z)
     return geometry.normalise(z)
 
@@ -61,7 +61,7 @@ def outline_evidence(
 ) -> Evidence:
     """The evidence of normalised outlines under a proper prior, comparable with any other such."""
     # Rounded, so that the same outlines given in another frame are the same subject.
-    digits = np.rint(np.stack([points.real, points.imag]) * 1e5).astype(np.int32)
+    digits = np.rint(np.ascontiguousarray(points).view(float) * 1e5).astype(np.int32)
     subject = Subject("outlines", fingerprint(digits))
     return Evidence(float(log_value), float(error), method, subject, converged)
 

@@ -70,10 +70,6 @@ class Shrunk(ShapeModel):
     def name(self) -> str:
         return "shrunk(learned mean)" if self.learn_mean else "shrunk"
 
-    @property
-    def complexity(self) -> float:
-        return int(self.learn_mean)
-
     def learn(self, points: Array) -> ShapeFit:
         w = geometry.to_coefficients(points)
         count, size = w.shape

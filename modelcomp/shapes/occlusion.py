@@ -134,6 +134,7 @@ class Occlusion:
         candidates = _windows(self.template[None], seen)[0, self.width : self.width + size]
         candidates = candidates - candidates.mean(axis=1, keepdims=True)
         candidates = (candidates / np.linalg.norm(candidates, axis=1, keepdims=True)).conj().T
+        candidates, points = candidates.astype(np.complex64), points.astype(np.complex64)
         pairs = zip(_windows(points, seen), places + self.width, strict=True)
         return np.array(
             [np.abs(rows[starts] @ candidates).argmax(axis=1) for rows, starts in pairs]
@@ -163,8 +164,11 @@ class Occlusion:
 
     @cached_property
     def _slices(self) -> list[slice]:
-        step = _BATCH_VALUES // self.points.shape[1]
-        return [slice(start, start + step) for start in range(0, len(self._cases[0]), step)]
+        size, total = self.points.shape[1], len(self._cases[0])
+        # A model may also hold a (width, size) matrix for each place that a batch has.
+        places = 10 * _BATCH_VALUES // (self.width * size) + 1
+        step = min(_BATCH_VALUES // size, places * (total // size + 1))
+        return [slice(start, start + step) for start in range(0, total, step)]
 
     @cached_property
     def _kept(self) -> list[Batch]:

@@ -67,10 +67,15 @@ def cases():
     with tempfile.TemporaryDirectory() as folder:
         many, few = (script("sweep", "-m", herd(n, Path(folder))) for n in (1750, 175))
         yield Case("the command on 1,750 outlines", many, "10 × 175 outlines", few, 1, 10)
-    for model in (shapes.Stationary(), shapes.Shrunk()):
-        ours, name = partial(score, model.fit(TRAIN)), f"22,400 completions, {model.name}"
+    gaps = shapes.Occlusion(TEST, WIDTH, TRAIN.mean(axis=0))  # a sweep cuts them once, for all
+    stationary, shrunk = shapes.Stationary().fit(TRAIN), shapes.Shrunk().fit(TRAIN)
+    for name, ours in {
+        "22,400 completions, stationary": partial(gaps.score, stationary),
+        "22,400 completions, full covariance": partial(gaps.score, shrunk),
+        "the same, with the gaps cut anew": partial(score, shrunk),
+    }.items():
         yield Case(name, ours, "a dense solve for each", dense_solves, 50, len(TEST))
-    ours = partial(score, shapes.Interpolation("spline").fit(TRAIN))
+    ours = partial(gaps.score, shapes.Interpolation("spline").fit(TRAIN))
     yield Case("22,400 completions, spline", ours, "SciPy, all outlines at once", splines)
     bases = [shapes.GaussianBasis(terms) for terms in (4, 8, 16, 32, 64, 128)]
     yield Case(
@@ -80,11 +85,9 @@ def cases():
         partial(ridges, bases),
         peer_scale=len(TRAIN),
     )
-    for count in (175, 17_500):
-        z = np.resize(ANIMALS, (count, SIZE))
-        yield Case(
-            f"rank 32 with its evidence, {count:,} outlines",
-            partial(shapes.LowRank(32).fit, z),
-            "scikit-learn's PCA, no evidence",
-            partial(PCA(64).fit, z.view(float)),
-        )
+    yield Case(
+        "evidence of every rank, 350 outlines",
+        partial(mc.compare, [shapes.LowRank(rank) for rank in range(1, 126)], ANIMALS),
+        "scikit-learn's PCA('mle')",
+        partial(PCA("mle").fit, shapes.to_coefficients(ANIMALS).view(float)),
+    )

@@ -1,4 +1,5 @@
 import html
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -159,3 +160,17 @@ def test_other_peoples_outlines(quiet_sweep, reference_data, name):
     errors = mc.open_results(folder).completion_rms
     assert status == 0
     assert 0.6 < errors.sel(model="stationary") / errors.sel(model="interpolation(linear)") < 0.9
+
+
+def test_the_manuals_own_model_joins_a_sweep(quiet_sweep, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "shape-models.md").read_text(encoding="utf-8")
+    code, family = (manual.split(f"```{kind}\n")[1].split("```")[0] for kind in ("python", "yaml"))
+    (tmp_path / "family" / "shapes").mkdir(parents=True)
+    (tmp_path / "my_tents.py").write_text(code.split("points = ")[0], encoding="utf-8")
+    (tmp_path / "family" / "shapes" / "tents.yaml").write_text(
+        family.replace("my_models", "my_tents")
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    status, folder = quiet_sweep("--config-dir", tmp_path, *SMALL, "family=tents,isotropic")
+    results = mc.open_results(folder)
+    assert status == 0 and results.log_evidence.idxmax().item().startswith("tents(")
