@@ -5,7 +5,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,10 @@ from modelcomp.io import cells
 from modelcomp.io.files import require_within
 from modelcomp.io.layout import Layout, find_layout, is_comment, split, too_many_cells
 
-_SAMPLE_LINES, _SAMPLE_LETTERS = 120, 100_000
-_QUOTED = re.compile(r'(?<![^,;|\t\n])"(?:[^"]|"")*+"(?![^,;|\t\n])')
+_SAMPLE_LINES, _SAMPLE_LETTERS, _BLOCK = 120, 100_000, 2**16
+_PLAIN_LINES = 30  # so many rows of bare numbers leave no doubt about the layout
+_PLAIN_ROW = re.compile(r"[-+ \t]*\d[-+\d.eE, \t\r]*")
+_QUOTED = re.compile(r'(?<![^,;|\t\n])"(?:[^"]|"")*+"(?![^,;|\t\r\n])')
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum(me)?|gesamt|mean|average|median|std|sd|stdev|min|max|count):?", re.I
@@ -37,11 +39,24 @@ class Parsed:
     as_typed: Callable[[str], pd.Series]
 
 
+@dataclass
+class _Body(io.TextIOBase):
+    """`text` from `start` on, as a file. StringIO would first copy it at four times the size."""
+
+    text: str
+    start: int
+
+    def read(self, size: int | None = -1) -> str:
+        part = self.text[self.start : self.start + size if size and size > 0 else None]
+        self.start += len(part)
+        return part
+
+
 def parse(text: str, separator: str | None, decimal: str | None, header: int | None) -> Parsed:
     """The arguments are those of `read_table`, as characters."""
     if "\0" in text:
         raise InputError("This is not a text file. If it is, set data.encoding.")
-    if "\r" in text:
+    if re.search(r"\r[^\n]", text[:_SAMPLE_LETTERS]):  # Windows line ends can stay as they are
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text = _unwrapped(text)
     try:
@@ -56,7 +71,7 @@ def parse(text: str, separator: str | None, decimal: str | None, header: int | N
 def _unwrapped(text: str) -> str:
     """The first rows on one line each. Line breaks in quoted cells move to the end of their row."""
     head = text[:_SAMPLE_LETTERS]
-    marked = _QUOTED.sub(lambda cell: cell[0].replace("\n", "\0"), head) if '"' in head else head
+    marked = _QUOTED.sub(lambda cell: re.sub("\r?\n", "\0", cell[0]), head) if '"' in head else head
     if marked == head:
         return text
     lines = (marked + text[len(head) :]).split("\n", head.count("\n") + 1)
@@ -100,19 +115,17 @@ def _parse(text: str, separator: str | None, decimal: str | None, header: int | 
     return Parsed(frame, notes, decimal, unclear, as_typed)
 
 
-def _body(text: str, start: int, width: int) -> bytes:
+def _body(text: str, start: int, width: int) -> _Body:
     """The text from `start` on, checked against the limits, with comments blanked out."""
-    body = text[start:].encode()
-    letters = np.frombuffer(body, np.uint8)
-    blocks = np.array_split(letters, len(letters) // 2**18 + 1)  # these stay in the cache
-    rows = sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
-    require_within("rows", rows)
-    require_within("cells", rows * width)
-    if any(mark in body for mark in (b"#", b"%", b"/", b"`")):
-        return re.sub(
-            rb"\n *+[#%/`].*", lambda m: b"\n" if is_comment(m[0].decode()) else m[0], body
-        )
-    return body
+    # NumPy counts several times faster than str.count, in blocks that stay in the cache.
+    blocks = (text[i : i + _BLOCK].encode() for i in range(start, len(text), _BLOCK))
+    rows = sum(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) for block in blocks)
+    require_within("rows", int(rows))
+    require_within("cells", int(rows) * width)
+    if all(text.find(mark, start) < 0 for mark in "#%/`"):
+        return _Body(text, start)
+    kept = re.sub(r"\n *+[#%/`].*", lambda m: "\n" if is_comment(m[0]) else m[0], text[start:])
+    return _Body(kept, 0)
 
 
 def _aligned_to_tabs(text: str) -> str | None:
@@ -139,11 +152,12 @@ def _aligned_to_tabs(text: str) -> str | None:
 def _first_lines(text: str, header: int) -> list[str]:
     """Enough lines to hold any title and some rows of data; comments do not count."""
     lines: list[str] = []
-    wanted = header + _SAMPLE_LINES
+    wanted, plain = header + _SAMPLE_LINES, 0
     for match in re.finditer(r"(?m)^.*", text):
         lines.append(match[0])
         wanted -= bool(match[0].strip()) and not is_comment(match[0])
-        if not wanted or len(lines) > header + 10_000:
+        plain = plain + 1 if _PLAIN_ROW.fullmatch(match[0]) else 0
+        if not wanted or plain > header + _PLAIN_LINES or len(lines) > header + 10_000:
             break
     return lines
 
@@ -156,15 +170,17 @@ def _unique(names: list[str]) -> list[str]:
     ]
 
 
-def _read_body(body: bytes, layout: Layout, names: list[str], **options: Any) -> pd.DataFrame:
+def _read_body(body: _Body, layout: Layout, names: list[str], **options: Any) -> pd.DataFrame:
+    # Skipping spaces costs a tenth more. Any that it would have met are stripped later, slowly.
+    ends = "\n" + body.text[:_SAMPLE_LETTERS] + body.text[-_SAMPLE_LETTERS:]
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
-                io.BytesIO(body),
+                replace(body),
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 header=None,
                 names=names,
-                skipinitialspace=True,
+                skipinitialspace=any(f"{mark} " in ends for mark in (layout.separator, "\n")),
                 skip_blank_lines=False,
                 keep_default_na=False,
                 na_values=cells.MISSING,
@@ -182,7 +198,9 @@ def _read_body(body: bytes, layout: Layout, names: list[str], **options: Any) ->
 
 
 def _without_blanks(frame: pd.DataFrame) -> pd.DataFrame:
-    suspects = frame[frame.iloc[:, 0].isna()]
+    if not (unfilled := frame.iloc[:, 0].isna().to_numpy()).any():
+        return frame
+    suspects = frame[unfilled]
     blank = suspects.index[suspects.isna().all(axis=1)]
     return frame.drop(blank) if len(blank) else frame
 
@@ -211,10 +229,10 @@ def _without_footer(frame: pd.DataFrame) -> tuple[pd.DataFrame, int | None]:
     return (frame.iloc[:end], int(frame.index[end])) if end < len(frame) else (frame, None)
 
 
-def _require_full_rows(frame: pd.DataFrame, body: bytes, layout: Layout) -> None:
+def _require_full_rows(frame: pd.DataFrame, body: _Body, layout: Layout) -> None:
     """Between spaces an empty cell leaves no trace, and would shift the cells after it."""
     suspects = frame.index[frame.iloc[:, -1].isna()]
-    lines = body.split(b"\n") if len(suspects) else []
+    lines = replace(body).read().split("\n") if len(suspects) else []
     for line in suspects:
-        if len(split(lines[line - layout.start - 1].decode(), " ")) < frame.shape[1]:
+        if len(split(lines[line - layout.start - 1], " ")) < frame.shape[1]:
             raise InputError(f"Line {line} has too few cells. Write NA where a value is missing.")

@@ -72,7 +72,8 @@ def find_layout(lines: list[str], separator: str | None, header: int | None) -> 
     if hint := re.fullmatch(r'"?sep=(.)"?', lines[0].rstrip(" \r")):
         separator, lines = separator or hint[1], ["", *lines[1:]]
     text = "".join(lines)
-    present = [mark for mark in SEPARATORS.values() if mark in text or mark in (" ", ONE_COLUMN)]
+    text += ONE_COLUMN + " " * ("\t" in text)
+    present = [mark for mark in SEPARATORS.values() if mark in text]
     readings = [_Reading(lines, mark) for mark in ([separator] if separator else present)]
     readings = [reading for reading in readings if reading.body]
     if not readings:

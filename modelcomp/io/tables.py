@@ -91,6 +91,8 @@ class Table:
         """The columns that hold mostly numbers or dates."""
 
         def mostly_values(column: pd.Series) -> bool:
+            if column.dtype.kind in "fiuM":
+                return bool(column.notna().any())
             words = [str(cell).strip() for cell in column.dropna().head(50)]
             values = [cells.is_value(word) for word in words if not cells.is_missing(word)]
             return 2 * sum(values) >= max(len(values), 1)
@@ -142,9 +144,10 @@ class Table:
         if not complete.any():
             raise InputError(f"{self.source}: No row has a value in all of {', '.join(names)}.")
         lines = self.frame.index.to_numpy()
-        values = [column.to_numpy()[complete] for column in columns]
+        kept = slice(None) if complete.all() else complete
+        values = [column.to_numpy()[kept] for column in columns]
         values = [array.astype(str) if array.dtype == object else array for array in values]
-        notes = [f"{complete.sum():,} rows of {', '.join(names)}", *self.notes]
+        notes = [f"{np.count_nonzero(complete):,} rows of {', '.join(names)}", *self.notes]
         if len(dropped := lines[~complete]):
             listed = ", ".join(map(str, dropped[:5])) + (", ..." if len(dropped) > 5 else "")
             s = "s" if len(dropped) > 1 else ""
@@ -152,7 +155,7 @@ class Table:
         else:
             notes.append("no rows dropped")
         description = f"{self.source}: {'; '.join(notes)}"
-        return Columns(names, values, np.flatnonzero(complete) + 1, lines[complete], description)
+        return Columns(names, values, np.arange(1, len(lines) + 1)[kept], lines[kept], description)
 
 
 def table_from(data: Mapping[str, Any], default: Path | None = None) -> Table:

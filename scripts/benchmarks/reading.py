@@ -35,11 +35,16 @@ def _tables(folder: Path, rows: int) -> Iterator[Case]:
     dated = numbers.assign(x=pd.date_range("2000-01-01", periods=rows, freq="min"))
     forms: list[tuple[str, pd.DataFrame, dict[str, Any]]] = [
         ("CSV", numbers, {}),
-        ("CSV with semicolons and decimal commas", numbers, {"sep": ";", "decimal": ","}),
+        ("Windows CSV with semicolons and decimal commas", numbers, {"sep": ";", "decimal": ","}),
         ("CSV with dates", dated, {}),
     ]
     for name, frame, dialect in forms:
-        frame.to_csv(path := folder / f"{name} {rows}.csv", index=False, **dialect)
+        frame.to_csv(
+            path := folder / f"{name} {rows}.csv",
+            index=False,
+            lineterminator="\r\n" if dialect else "\n",
+            **dialect,
+        )
         dates = {"parse_dates": ["x"], "date_format": "ISO8601"} if frame is dated else {}
         yield Case(
             f"read {name}, {rows:,} rows",

@@ -79,7 +79,9 @@ SAME = {
 
 @pytest.mark.parametrize("name", SAME)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(read, name):
-    assert lists(read(SAME[name]).take(["x", "y"])) == [X, Y]
+    assert lists(read(content := SAME[name]).take(["x", "y"])) == [X, Y]
+    if isinstance(content, str):
+        assert lists(read(content.replace("\n", "\r\n")).take(["x", "y"])) == [X, Y]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -256,14 +258,14 @@ def test_any_numbers_come_back_or_the_mark_is_asked_for(read, rows, dialect, tit
     except InputError as error:
         assert "data.decimal" in str(error)
     else:
-        np.testing.assert_allclose(np.transpose(values), frame.to_numpy(float), 1e-12, 1e-15)
+        np.testing.assert_array_equal(np.transpose(values), frame.to_numpy(float))
 
 
 @settings(max_examples=200)
 @given(
     st.lists(
         st.sampled_from(
-            [*',;\t \n\n\n"#.-/:%x12', "NA", "1e999", "2024-01-02", "1/2/2024", "Total"]
+            [*',;\t \n\n\n\r"#.-/:%x12', "NA", "1e999", "2024-01-02", "1/2/2024", "Total"]
         )
     )
 )

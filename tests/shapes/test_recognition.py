@@ -38,7 +38,7 @@ def flowers(kinds, seed):
 
 
 def edges(z, start):
-    """The four real features of the part that starts at a point, as docs/recognition.md has them."""
+    """The four real features of the part that starts at a point."""
     z = z * np.exp(-1j * np.angle(np.fft.fft(z)[1])) / np.abs(np.diff(z, append=z[0])).mean()
     f = np.diff(z[(start + np.array([0, 4, 8])) % 128]) * np.exp(-1j * ANGLE[(start + 4) % 128])
     return np.r_[f.real, f.imag] / (4 * np.sqrt(2))

@@ -70,7 +70,9 @@ def _ids(table: Table, options: Options, axes: list[str]) -> list[str]:
     if found := table.find(*_IDS):
         # A column that differs on every row counts points.
         return [] if len(table.frame) > 2 and table.frame[found].is_unique else [found]
-    known = (*axes, table.find(*_LABELS), table.find(*_ORDERS), options.label, options.group)
+    # modelcomp-complete marks the points that it added as "completed".
+    usual = (table.find(*names) for names in (_LABELS, _ORDERS, ["completed"]))
+    known = (*axes, *usual, options.label, options.group)
     for name in table.columns:
         if name not in known and 1 < table.frame[name].nunique() <= len(table.frame) / 3:
             raise InputError(
@@ -104,7 +106,7 @@ def _one_point_in_each_row(table: Table, path: Path, options: Options) -> Iterat
     codes = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
     require_within("outlines", codes.max() + 1)
     order = table.find(*_ORDERS)
-    ranks = _coordinate(table, order) if order in table.numeric_columns() else None
+    ranks = _coordinate(table, order) if order and order in table.numeric_columns() else None
     after_blank = np.diff(lines, prepend=lines[0]) > 1
     if after_blank[1:].all():  # double spacing
         after_blank[:] = False
