@@ -161,7 +161,7 @@ def _column(values: list[Any]) -> Any:
         dtype = np.result_type(np.float32, *{array.dtype for array in arrays.values()})
         stacked = np.full((len(values), *shape), np.nan, dtype)
         for i, array in arrays.items():
-            stacked[(i, *map(slice, array.shape))] = array
+            stacked[i][tuple(slice(length) for length in array.shape)] = array
         return ("model", *dimensions), stacked
     gap = "" if isinstance(example, str) else np.nan
     return _along_models(np.array([gap if value is None else value for value in values]))

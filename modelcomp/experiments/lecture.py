@@ -71,7 +71,8 @@ def run(data: tuple[Array, Array], models: Sequence[Any], settings: Settings) ->
 def finish(
     data: Any, results: xr.Dataset, models: Sequence[Any], settings: Settings, folder: Path
 ) -> xr.Dataset:
-    arrays, code = {}, {"start": _start()}
+    arrays: shown.Arrays = {}
+    code = {"start": _start()}
     for show in _DEMONSTRATIONS:
         options = {"repeats": settings["repeats"]} if show is shown.recovery else {}
         arrays |= show(generator(settings["seed"], show.__name__), **options)

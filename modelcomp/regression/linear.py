@@ -11,7 +11,7 @@ import numpy as np
 from modelcomp.core.arrays import Array, log_sum_exp
 from modelcomp.core.errors import InputError
 from modelcomp.core.evidence import Evidence, Method
-from modelcomp.regression.basis import as_basis
+from modelcomp.regression.basis import Basis, as_basis
 from modelcomp.regression.fit import CurveFit, CurveModel, JointFit
 from modelcomp.regression.linear_fit import RegressionFit
 from modelcomp.regression.observations import Observations, require_variation
@@ -59,7 +59,8 @@ class Regression(CurveModel):
                 for model, parts in zip(models, zip(*each, strict=True), strict=True)
             ]
         reducer = Reducer(data)
-        fixed, searched = defaultdict(list), []
+        fixed: dict[Prior, list[tuple[int, Basis]]] = defaultdict(list)
+        searched: list[tuple[int, Basis]] = []
         for place, model in enumerate(models):
             model.require_fit(data)
             for basis in model.basis.choices():

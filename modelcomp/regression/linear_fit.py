@@ -63,7 +63,7 @@ class RegressionFit(CurveFit):
 
     def _period(self, solution: Solution) -> float:
         place = self.model.basis.parts.index(open_periods(self.model.basis)[0])
-        return solution.basis.parts[place].period  # type: ignore[attr-defined]
+        return solution.basis.parts[place].period
 
     @property
     def effective_parameters(self) -> float:

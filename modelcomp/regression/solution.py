@@ -56,7 +56,7 @@ class Posterior:
         variance = shares * self.variance / (1 - 2 / self.freedom)
         centre = self.mean @ shares
         between = (self.mean - centre[:, None]) * np.sqrt(shares)
-        root = np.linalg.qr(np.vstack([np.diag(np.sqrt(self.spread @ variance)), between.T]), "r")
+        root = np.linalg.qr(np.vstack([np.diag(np.sqrt(self.spread @ variance)), between.T])).R
         return self.offset + self.axes @ centre, self.axes @ root.T, float(variance.sum())
 
 

@@ -150,7 +150,8 @@ def sensitivity(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     named = list(dict.fromkeys(leaders))[:8]
     scales, families = results.prior_scale.values, results.family.values
     for place in np.flatnonzero(shares.max(axis=1) > 1e-3):
-        look = style.line(families[place]) | {"label": style.plain(results.model.values[place])}
+        look = style.line(families[place])
+        look["label"] = style.plain(results.model.values[place])
         if place in named:
             kin = [other for other in named if families[other] == families[place]]
             look["linestyle"] = ("-", "--", ":", "-.")[kin.index(place) % 4]
