@@ -135,4 +135,4 @@ def label(ax: Axes, place: complex, text: str, ha: str = "center", **look: Any) 
 
 def short(name: str, length: int) -> str:
     """The end of a long name, which is where the names of files differ."""
-    return name if len(name) <= length else f"…{name[1 - length :]}"
+    return name if len(name) <= length else f"...{name[2 - length :]}"
