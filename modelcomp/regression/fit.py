@@ -8,7 +8,6 @@ import numpy as np
 
 from modelcomp.core.arrays import Array, ReadOnly, generator
 from modelcomp.core.errors import InputError, require_count
-from modelcomp.core.evidence import Evidence
 from modelcomp.core.spectrum import LOG_2PI
 from modelcomp.regression.observations import Observations, observe
 from modelcomp.regression.predictive import Predictive
@@ -81,7 +80,7 @@ class CurveFit(ReadOnly):
 
     model: Any
     data: Observations
-    evidence: Evidence
+    evidence: Any  # an Evidence, or None for a point estimate
 
     @property
     def log_evidence(self) -> float:

@@ -161,10 +161,15 @@ def as_columns(values: Any, name: str) -> tuple[Array, tuple[str, ...], tuple[bo
             raise InputError(f"{name} must be a vector or a table, not of shape {values.shape}.")
         columns = list(values.T) if values.ndim == 2 else [values]
         names = (name,) if len(columns) == 1 else tuple(f"{name}{i}" for i in range(len(columns)))
+        if type(values) is np.ndarray and values.ndim == 2 and values.dtype == float:
+            table = np.array(values, order="F")
+            # Anything missing or wild takes the slow way, which names the place.
+            if table.size and max(table.max(), -table.min()) <= MAX_MAGNITUDE:
+                return table, names, (False,) * len(names)
     if not columns:
         raise InputError(f"{name} has no columns.")
     numbers, dates = zip(*map(_numbers, columns, names), strict=True)
-    return np.stack(numbers, axis=1), names, dates
+    return np.array(numbers).T, names, dates
 
 
 def as_years(dates: Array) -> Array:

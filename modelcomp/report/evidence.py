@@ -204,6 +204,8 @@ def evidence_against(
             rows[variable].values,
             rows.log_bayes_factor.values,
             error if np.nanmax(error) > 0.05 else None,
+            # A grid of several keys has no one order, so a line through it would zigzag.
+            linestyle="" if (np.diff(rows.complexity.values) == 0).any() else "-",
             **style.line(family),
         )
     ax.set_xlabel(style.plain(label))

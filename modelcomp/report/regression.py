@@ -102,7 +102,7 @@ def page(stored: xr.Dataset) -> Page:
             "fit_against_occam",
             "The log evidence is the fit plus the log Occam factor, which is the price of "
             "flexibility. The further below the dashed line, the lower the evidence; models far "
-            "below it are left out.",
+            "from the best are left out.",
         ),
         evidence.family_table(results),
         details,

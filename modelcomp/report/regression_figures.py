@@ -55,7 +55,7 @@ def curves(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     best = best_model(first_setting(results))
     assert best is not None, "a curve needs a model with an evidence"
     colour = style.colour(best.family.item())
-    panels = _output_panels(results, ax, 3.8)
+    panels = _output_panels(results, ax, 4.1)
     for panel, one in panels:
         sigma = one.sigma.values if "sigma" in one else None
         name = style.plain(one.output.item())
@@ -83,7 +83,7 @@ def curves(results: xr.Dataset, ax: Axes | None = None) -> Axes:
         panel.plot(grid, low, grid, high, color=colour, linewidth=0.9, linestyle=":")
         panel.lines[-1].set_label("its 90% band")
         panels[-1][0].set_xlabel(_x_label(one))
-    style.side_legend(panels[0][0])
+    panels[0][0].legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return panels[0][0]
 
 
@@ -108,7 +108,13 @@ def evidence_against_complexity(results: xr.Dataset, ax: Axes | None = None) -> 
     if "effective_parameters" in results:
         known = results.complexity.fillna(results.effective_parameters - 1)
         results = results.assign_coords(complexity=("model", known.values))
-    return evidence_against(results, ax, label="complexity (basis functions of one input)")
+    ax = evidence_against(results, ax, label="complexity (basis functions of one input)")
+    if (top := float(results.complexity.max())) > 80:
+        ax.set_xscale("symlog", linthresh=3, linscale=0.4)
+        ax.set_xticks([0, *(n for n in (3, 10, 30, 100, 300, 1000, 3000) if n < top)])
+        ax.set_xlim(-0.5, 1.2 * top)
+        ax.xaxis.set_major_formatter("{x:g}")
+    return ax
 
 
 def evidence_against_error(results: xr.Dataset, ax: Axes | None = None) -> Axes:
@@ -128,10 +134,12 @@ def fit_against_occam(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     # Models far behind would squeeze the contenders into a corner.
     factors = np.sort(parts.log_bayes_factor.dropna("model").values)[::-1]
     depth = max(50, -factors[min(11, len(factors) - 1)])
-    for family, rows in by_family(parts.isel(model=(parts.log_bayes_factor >= -depth).values)):
+    best, near = best_model(parts), parts.log_bayes_factor >= -depth
+    if best is not None:
+        near &= ~(parts.log_occam_factor < 4 * min(best.log_occam_factor.item(), -50))
+    for family, rows in by_family(parts.isel(model=near.values)):
         x, y = rows.log_occam_factor.values, rows.log_best_fit.values
         ax.plot(x, y, **style.line(family))
-    best = best_model(parts)
     if best is not None and best.log_occam_factor.notnull():
         place = (best.log_occam_factor.item(), best.log_best_fit.item())
         ax.axline(place, slope=-1, color=style.GREY, linestyle="--", label="the best evidence")

@@ -8,5 +8,5 @@ model:
       - {_target_: modelcomp.FourierBasis, harmonics: "${season}", period: "${period}"}
   prior: ${prior}
 grid:
-  trend: [1, 2, 3, 6, 12]
+  trend: [1, 2, 3, 6]
   season: [1, 2, 4]
