@@ -17,7 +17,7 @@ from modelcomp.cli.jobs import Task, build_models, code_version, digest, experim
 from modelcomp.cli.plan import Plan
 from modelcomp.cli.report import publish
 from modelcomp.comparison.joining import join_families, join_settings
-from modelcomp.comparison.table import MAX_MODELS, rank
+from modelcomp.comparison.table import MAX_MODELS, fitted, rank, reasons_of
 from modelcomp.core.errors import InputError, reason, unknown
 from modelcomp.experiments import forget_reading
 from modelcomp.io.store import RESULTS, save_results
@@ -64,8 +64,8 @@ def sweep(plan: Plan, command: str, config_dir: Path | None) -> int:
         except (KeyboardInterrupt, OSError):
             print(f"\nTo resume, repeat the command with out={folder}", file=sys.stderr)
             raise
-        if not any((part.failure == "").any() for part in parts.values()):
-            reasons = dict.fromkeys(str(part.failure.values[0]) for part in parts.values())
+        if not any(fitted(part).any() for part in parts.values()):
+            reasons = dict.fromkeys(str(reasons_of(part)[0]) for part in parts.values())
             raise InputError(f"No model could be fitted: {' '.join(reasons)}")
         if replace:
             print(f"Moved the earlier results to {folders.move_aside(folder)}")
@@ -121,7 +121,7 @@ def _finish(tasks: list[Task], parts: dict, folder: Path, point: dict) -> xr.Dat
     # An experiment with model priors of its own applies them in `finish`.
     by_family = first.job.settings["model_prior"] == "family"
     results = rank(join_families(named), "family" if by_family else "uniform")
-    if (results.failure != "").all():
+    if not fitted(results).any():
         return results
     models = [model for task in tasks for model in task.models]
     if point:

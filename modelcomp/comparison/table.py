@@ -118,6 +118,21 @@ def probabilities(log_evidence: Array, prior: Array) -> Array:
     return weights / weights.sum(axis=0)
 
 
+def reasons_of(results: xr.Dataset) -> Array:
+    """Why each model failed or was skipped; empty where it was fitted."""
+    reasons = results.failure.values.astype(str)
+    return (
+        np.char.add(reasons, results.skipped.values.astype(str))
+        if "skipped" in results
+        else reasons
+    )
+
+
+def fitted(results: xr.Dataset) -> Array:
+    """Which models have a result."""
+    return reasons_of(results) == ""
+
+
 def best_first(results: xr.Dataset) -> Array:
     """The models' places by Bayes factor, and for those without one by leave-one-out score."""
     keys = (name for name in ("log_evidence", "elpd_loo", "log_bayes_factor") if name in results)

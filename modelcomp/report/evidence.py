@@ -9,8 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from modelcomp.comparison.joining import first_setting, swept
-from modelcomp.comparison.table import best_first, families
-from modelcomp.core.arrays import Array
+from modelcomp.comparison.table import best_first, families, fitted
 from modelcomp.report import style
 from modelcomp.report.tables import Table
 
@@ -99,12 +98,7 @@ def details(results: xr.Dataset, columns: Mapping[str, tuple[str, str]]) -> Tabl
     frame = pd.DataFrame({heading: results[name].values for name, (heading, _) in shown.items()})
     frame.insert(0, "model", results.model.values)
     caption = "Further scores, in the order of the sweep."
-    return Table("details", caption, frame[_fitted(results)], dict(shown.values()))
-
-
-def _fitted(results: xr.Dataset) -> Array:
-    fitted = results.failure.values == ""
-    return fitted & (results.skipped.values == "") if "skipped" in results else fitted
+    return Table("details", caption, frame[fitted(results)], dict(shown.values()))
 
 
 def evidence_warnings(results: xr.Dataset) -> list[str]:
@@ -155,12 +149,12 @@ def ranking(results: xr.Dataset, columns: Mapping[str, tuple[str, str]] | None =
     flag = np.where(results.evidence_converged.values == 0, ", not converged", "")
     frame["method"] = np.char.add(results.evidence_method.values.astype(str), flag)
     frame.loc[frame["log BF"].isna(), "probability"] = np.nan
-    frame = frame[_fitted(results)]
+    frame = frame[fitted(results)]
     return Table(
         "ranking",
         "All models, best evidence first. Logarithms are natural; BF is the Bayes factor against "
         "the best. A model with no evidence, or only a maximised one, takes no probability.",
-        frame.iloc[best_first(results.isel(model=_fitted(results)))].dropna(axis=1, how="all"),
+        frame.iloc[best_first(results.isel(model=fitted(results)))].dropna(axis=1, how="all"),
         dict(shown.values()),
     )
 
