@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import expit
 
-from modelcomp.comparison.table import _label as subject_label
+from modelcomp.comparison.table import subject_label as subject_label
 from modelcomp.regression.predictive import Predictive
 from modelcomp.regression.priors import ZellnerSiow
 from modelcomp.regression.subsets.model import Subsets, SubsetsFit

@@ -50,10 +50,11 @@ def load(settings: Settings) -> Loaded:
 
 
 def _read(source: Settings) -> Loaded:
+    always: list[str] = []
     if source["path"] is None:
         if given := [key for key, value in source.items() if value is not None]:
             raise InputError(f"data.{given[0]} needs a table: set data.path.")
-        frame, y, always = simulated(), "harvest", []
+        frame, y = simulated(), "harvest"
         description = (
             f"Simulated: {len(frame)} rows in which harvest depends on rain, nitrogen, sun and "
             "soil. Set data.path to use your own table"

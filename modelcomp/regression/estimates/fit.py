@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dtrtrs
+from scipy.linalg.lapack import dpotrf, dtrcon, dtrtrs
 
 from modelcomp.core.arrays import Array
 from modelcomp.core.errors import Inapplicable
 from modelcomp.regression.basis import Basis, as_basis
 from modelcomp.regression.fit import CurveFit, CurveModel, Draws, HeldOut
+from modelcomp.regression.observations import Observations
 from modelcomp.regression.predictive import Components, Predictive, log_student
+from modelcomp.regression.reduction import Reducer
 
 BLOCK = 4096  # rows
 _NO_FREEDOM = 1e-9  # stands for zero degrees of freedom: a noise level that could be anything
@@ -21,6 +23,26 @@ _NO_FREEDOM = 1e-9  # stands for zero degrees of freedom: a noise level that cou
 def unmix(mixing: Array | None, values: Array) -> Array:
     """From weights on a basis's columns, along the first axis, to weights on its design."""
     return values if mixing is None or not values.size else dtrtrs(mixing, values)[0]
+
+
+def reduce(basis: Basis, data: Observations) -> Array:
+    """The triangle of [columns | y] over the error bars, for one output.
+
+    Where many inputs are far from collinear, their products lose nothing by being squared, and
+    give it several times faster than QR.
+    """
+    size = basis.column_count(data.domain) + 1
+    if data.x.shape[1] >= 8 and len(data) >= 4 * size:
+        products, step = np.zeros((size, size)), max(50_000 // size, 4 * size)
+        for rows in (slice(start, start + step) for start in range(0, len(data), step)):
+            block = np.vstack([basis.columns(data.x[rows], data.domain).T, data.y[rows].T])
+            if data.sigma is not None:
+                block /= data.sigma[rows, 0]
+            products += block @ block.T
+        factor, failed = dpotrf(products)
+        if not failed and dtrcon(factor / np.sqrt(products.diagonal()))[0] > 3e-3 / size:
+            return factor
+    return Reducer(data).triangles([basis])[0]
 
 
 @dataclass(frozen=True)
@@ -108,7 +130,7 @@ class EstimateFit(CurveFit):
                 "points cannot predict it."
             )
         squares = (residual / bars) ** 2 / free
-        variance, freedom = self._noise
+        variance, freedom = np.asarray(self._noise[0]), self._noise[1]
         if math.isfinite(freedom):
             rest = np.maximum(self.misfit - squares, 1e-15 * variance)
             freedom = max(freedom - 1, _NO_FREEDOM)

@@ -10,13 +10,12 @@ from scipy.linalg.lapack import dtrcon, dtrtri
 
 from modelcomp.core.arrays import Array
 from modelcomp.regression.basis import Basis
-from modelcomp.regression.estimates.fit import BLOCK, EstimateFit, Estimator, unmix
+from modelcomp.regression.estimates.fit import BLOCK, EstimateFit, Estimator, reduce, unmix
 from modelcomp.regression.fit import JointFit
 from modelcomp.regression.observations import Observations, observe
-from modelcomp.regression.reduction import Reducer
 
 _DEPENDENT = 1e-13  # a singular value of the unit columns, against the largest, that counts as zero
-_MOST_POLISHED = 200_000  # rows times columns; extended precision has no BLAS
+_MOST_POLISHED = 50_000  # rows times columns; extended precision has no BLAS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +102,7 @@ class LeastSquares(Estimator):
     def _fit_outputs(self, data: Observations) -> list[LeastSquaresFit]:
         """Outputs with the same error bars, from one factorisation."""
         self.basis.require_size(data.domain)
-        design, targets, outside = _reduce(self.basis, data)
+        design, targets, outside = _project(self.basis, data)
         mixing = self.basis.mixing(data.domain)
         root, left, identified = _invert(design, mixing)
         projected = left.T @ targets
@@ -127,11 +126,11 @@ def least_squares(basis: Any, x: Any, y: Any, sigma: Any = None) -> Any:
     return LeastSquares(basis).fit(x, y, sigma)
 
 
-def _reduce(basis: Basis, data: Observations) -> tuple[Array, Array, Array]:
+def _project(basis: Basis, data: Observations) -> tuple[Array, Array, Array]:
     """R of the columns, Q'y, and the squared length of each output outside the span of Q."""
     size = basis.column_count(data.domain)
     if len(data.outputs) == 1:
-        factor = Reducer(data).triangles([basis])[0]
+        factor = reduce(basis, data)
         return factor[:size, :-1], factor[:size, -1:], (factor[size:, -1:] ** 2).sum(axis=0)
     design, targets, outside = np.empty((0, size)), data.y[:0], np.zeros(len(data.outputs))
     step = max(BLOCK, 4 * size)

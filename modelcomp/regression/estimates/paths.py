@@ -9,10 +9,9 @@ import numpy as np
 from modelcomp.core.arrays import Array, ReadOnly, generator
 from modelcomp.core.errors import InputError
 from modelcomp.core.spectrum import decompose, triangle
-from modelcomp.regression.estimates.fit import BLOCK
+from modelcomp.regression.estimates.fit import BLOCK, reduce
 from modelcomp.regression.estimates.solvers import minimise
 from modelcomp.regression.observations import Observations
-from modelcomp.regression.reduction import Reducer
 
 if TYPE_CHECKING:
     from modelcomp.regression.estimates.penalised import Penalised
@@ -35,7 +34,7 @@ class Problem:
     @staticmethod
     def of(model: "Penalised", data: Observations) -> "Problem":
         model.basis.require_size(data.domain)
-        return Problem(model, data, Reducer(data).triangles([model.basis])[0])
+        return Problem(model, data, reduce(model.basis, data))
 
     @property
     def free(self) -> int:
@@ -176,7 +175,7 @@ class Path(ReadOnly):
         problem, data = self.problem, self.problem.data
         order = generator(0, "penalty").permutation(len(data))
         folds = [np.sort(rows) for rows in np.array_split(order, min(FOLDS, len(data)))]
-        parts = [Reducer(data.rows(rows)).triangles([problem.model.basis])[0] for rows in folds]
+        parts = [reduce(problem.model.basis, data.rows(rows)) for rows in folds]
         total = np.zeros(len(self.penalties))
         for k, held in enumerate(parts):
             rest = replace(problem, factor=triangle([np.vstack(parts[:k] + parts[k + 1 :])]))

@@ -1,5 +1,6 @@
 """Minimisers of |target − design·w|² + penalty·Σ|w|^power, along a falling list of penalties."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,53 @@ def ridge(design: Array, target: Array, penalties: Array) -> Solved:
     return Solved(gains * parts.projected.T @ parts.vectors.T, np.ones(len(penalties), bool))
 
 
+class _Active:
+    """The lasso's active columns, with their QR factorisation and their weights' signs.
+
+    At a level of λ/2 their weights are ends·(1, −level), and the products of all columns with the
+    residual are rest + level·slope.
+    """
+
+    def __init__(self, design: Array, target: Array) -> None:
+        self.design, self.target, rows = np.asfortranarray(design), target, len(design)
+        self.q, self.r = np.zeros((rows, rows), order="F"), np.zeros((rows, rows), order="F")
+        self.places, self.signs, self.count = np.zeros(rows, np.intp), np.zeros(rows), 0
+        self.along = np.zeros((rows, 2), order="F")  # Q'y, and R⁻ᵀ·signs
+        self.rest, self.slope = target @ design, np.zeros(design.shape[1])
+
+    def ends(self) -> Array:
+        k = self.count
+        return dtrtrs(self.r[:, :k], self.along[:k])[0] if k else self.along[:0]
+
+    def add(self, column: int, sign: float) -> None:
+        k, q, new = self.count, self.q[:, : self.count], self.design[:, column]
+        shadow = new @ q
+        new = new - q @ shadow
+        if shadow @ shadow > 4 * (new @ new):  # Gram–Schmidt lost digits; twice is enough
+            again = new @ q
+            new, shadow = new - q @ again, shadow + again
+        length = math.sqrt(new @ new)
+        self.q[:, k] = new = new / length
+        self.r[:k, k], self.r[k, k] = shadow, length
+        fit, pull = new @ self.target, (sign - shadow @ self.along[:k, 1]) / length
+        products = new @ self.design
+        self.rest -= fit * products
+        self.slope += pull * products
+        self.along[k], self.places[k], self.signs[k], self.count = (fit, pull), column, sign, k + 1
+
+    def remove(self, position: int) -> None:
+        k = self.count = self.count - 1
+        held = self.q[:, : k + 1], self.r[: k + 1, : k + 1]
+        q, r = qr_delete(*held, position, which="col", check_finite=False)
+        self.q[:, :k], self.r[:k, :k] = q, r = q[:, :k], r[:k]
+        for values in (self.places, self.signs):
+            values[position:k] = values[position + 1 : k + 1]
+        self.along[:k, 0] = self.target @ q
+        self.along[:k, 1] = dtrtrs(r, self.signs[:k], trans=1)[0] if k else 0
+        fitted, pulled = (q @ self.along[:k]).T
+        self.rest, self.slope = (self.target - fitted) @ self.design, pulled @ self.design
+
+
 def lasso(design: Array, target: Array, penalties: Array) -> Solved:
     """The exact path, which is linear between the knots where a column joins or leaves.
 
@@ -46,49 +94,26 @@ def lasso(design: Array, target: Array, penalties: Array) -> Solved:
     rows, size = design.shape
     weights, levels, done = np.zeros((len(penalties), size)), penalties / 2, 0
     rounding = 1e-14 * np.linalg.norm(design, axis=0) * np.linalg.norm(target)
-    q, r = np.zeros((rows, rows), order="F"), np.zeros((rows, rows), order="F")
-    active: list[int] = []
-    signs, level, along, ends = np.zeros(size), np.inf, np.zeros((rows, 2)), np.zeros((0, 2))
-    # At a level λ/2 the active weights are ends·(1, −level), and the columns' products with the
-    # residual are products·(1, level).
+    active, level = _Active(design, target), math.inf
     for _ in range(MAX_KNOTS * size):
-        k = len(active)
-        spanned = q[:, :k] @ along[:k]
-        rest, slope = design.T @ (target - spanned[:, 0]), design.T @ spanned[:, 1]
-        sides = np.sign(rest)
-        knots = np.abs(rest) / np.maximum(1 - sides * slope, 1e-100)
-        knots *= (np.abs(rest) > rounding) & (k < rows)
-        held = signs[active]
-        knots[active] = np.maximum(-held * ends[:, 0], 0) / np.maximum(-held * ends[:, 1], 1e-100)
+        k, ends, sides = active.count, active.ends(), np.sign(active.rest)
+        places, sizes = active.places[:k], sides * active.rest
+        knots = sizes * (sizes > rounding) / np.maximum(1 - sides * active.slope, 1e-100)
+        if k == rows:
+            knots[:] = 0
+        crossing = ends.T * -active.signs[:k]
+        knots[places] = crossing[0] / np.maximum(crossing[1], 1e-100)
         j = int(knots.argmax())
         level = min(level, knots[j])
         if levels[done] >= level:
-            reached = np.count_nonzero(levels >= level)
-            weights[done:reached, active] = ends[:, 0] - levels[done:reached, None] * ends[:, 1]
+            reached = int(np.count_nonzero(levels >= level))
+            weights[done:reached, places] = ends[:, 0] - levels[done:reached, None] * ends[:, 1]
             if (done := reached) == len(levels):
                 break
-        if signs[j]:
-            smaller = qr_delete(
-                q[:, :k], r[:k, :k], active.index(j), which="col", check_finite=False
-            )
-            active.remove(j)
-            signs[j], k = 0, k - 1
-            q[:, :k], r[:k, :k] = smaller[0][:, :k], smaller[1][:k]
+        if j in (listed := places.tolist()):
+            active.remove(listed.index(j))
         else:
-            new, r[:k, k] = design[:, j], 0
-            for _ in range(2):  # Gram–Schmidt is orthogonal to rounding error the second time
-                shadow = new @ q[:, :k]
-                new, r[:k, k] = new - q[:, :k] @ shadow, r[:k, k] + shadow
-            r[k, k] = np.sqrt(new @ new)
-            q[:, k] = new / r[k, k]
-            active.append(j)
-            signs[j], k = sides[j], k + 1
-        if k:
-            along[:k, 0], along[:k, 1] = (
-                target @ q[:, :k],
-                dtrtrs(r[:, :k], signs[active], trans=1)[0],
-            )
-        ends = dtrtrs(r[:, :k], along[:k])[0] if k else along[:0]
+            active.add(j, sides[j])
     return Solved(weights, _stationary(design, target, weights, levels))
 
 

@@ -40,6 +40,8 @@ def marginalise(surface: Surface, peaks: list[Peak]) -> Marginal:
     if surface.maximise:
         value = top.height - surface.log_prior(top.point)
         return Marginal(value, 0.0, "maximised", top.point[None], np.ones(1), (top.point[-1], 0))
+    if surface.held_down(top.point):  # the heights are huge, and too rough to be worth more
+        return _laplace(surface, peaks)
     solver = surface.solver(top.point)
     smooth = len(top.point) <= 2 and not any(unknown.isolated for unknown in surface.unknowns)
     if smooth and 40 * solver.work + 300 * solver.rework < BUDGET:

@@ -221,4 +221,4 @@ def named(name: str) -> Kernel:
     for word in itertools.chain(*terms):
         if word not in known:
             raise unknown("kernel", word, known)
-    return reduce(operator.add, (reduce(operator.mul, map(known.get, term)) for term in terms))
+    return reduce(operator.add, (reduce(operator.mul, [known[w] for w in term]) for term in terms))

@@ -22,7 +22,7 @@ from modelcomp.regression.process.kernel import Kernel
 from modelcomp.regression.process.kernels import SquaredExponential
 from modelcomp.regression.process.search import add_peaks, find_peaks
 from modelcomp.regression.process.solver import Centred, Solver
-from modelcomp.regression.process.surface import Surface
+from modelcomp.regression.process.surface import SATURATED, Surface
 
 MAX_INPUTS = 50
 _CHUNK = 2**16  # new points that share one pass over the data
@@ -73,8 +73,7 @@ class GaussianProcess(CurveModel):
             peaks = add_peaks(surface, peaks, [surface.summit[1]])
             found = marginalise(surface, peaks)
         converged = peaks[0].converged and (found.error < 0.2 or found.method == "laplace")
-        # A known noise level cannot rise to meet the floor, so the curve would be held down.
-        converged &= data.sigma is None or bool(surface.saturation(peaks[0].point) < 0.7)
+        converged &= not surface.held_down(peaks[0].point)
         evidence = Evidence(found.log_value, found.error, found.method, data.subject(), converged)
         return ProcessFit(self, data, evidence, surface, peaks[0].point, found)
 
@@ -118,7 +117,7 @@ class ProcessFit(CurveFit):
     @cached_property
     def at_noise_floor(self) -> bool:
         """Whether the data are smoother than the least noise that the prior allows."""
-        return bool(self.surface.saturation(self.mode) > 0.7)
+        return bool(self.surface.saturation(self.mode) > SATURATED)
 
     def _noise(self, point: Array) -> tuple[float, float]:
         misfit = np.asarray(self.surface.terms(point)[1])
@@ -153,7 +152,7 @@ class ProcessFit(CurveFit):
 
     @property
     def effective_parameters(self) -> float:
-        """The trace of the map from y to the fitted values, at the most probable hyperparameters."""
+        """The trace of the map from y to the fitted values, at the most probable point."""
         return self._summary["effective_parameters"]
 
     def predict(self, x: Any, sigma: Any = None, noise: bool = True) -> Predictive:
@@ -163,11 +162,11 @@ class ProcessFit(CurveFit):
         @cache
         def chunk(index: int) -> Components:
             rows, parts = slice(index * _CHUNK, (index + 1) * _CHUNK), []
-            for _, solver, ratio, variance, freedom in self._members():
+            for _, solver, ratio, variance, _ in self._members():
                 mean, spread = solver.curve(ratio, points[rows]) if len(points) else (added, added)
                 parts.append((mean, np.sqrt(variance * (spread + added[rows]) + 1e-300)))
             location, scale = np.transpose(parts, (1, 2, 0))
-            freedoms = np.full(len(parts), freedom)
+            freedoms = np.full(len(parts), self._noise(self.mode)[1])
             return Components(
                 location + self.surface.rows.level, scale, freedoms, self.marginal.weights
             )

@@ -19,7 +19,7 @@ MAX_VALUES = 4 * 10**8  # rows times width²
 
 def width(terms: Exponentials) -> int:
     """The number of columns of U and V."""
-    return len(terms[1]) + np.count_nonzero(terms[1].imag)
+    return len(terms[1]) + int(np.count_nonzero(terms[1].imag))
 
 
 class _Generators(NamedTuple):

@@ -22,6 +22,7 @@ from modelcomp.regression.process.solver import Centred, Solver
 # Rounding error in a covariance is about 1e-16 of its largest eigenvalue, and must stay well below
 # the noise. So the prior lets rows × signal variance / noise variance approach this, and no more.
 MAX_SIGNAL = 1e12
+SATURATED = 0.7
 _FAINT = 1e-6  # the weight of the priors in a maximum, which keeps a flat direction finite
 _NUDGE = 1e-5
 _PRECISE_ROWS = 1000  # up to which precision is worth a dense factorisation
@@ -100,6 +101,10 @@ class Surface:
         """The ratio as a fraction of the most that rounding error allows."""
         ratio = self._wanted(point) / max(self.solver(point).variance, 1e-14)
         return ratio / math.hypot(ratio, self._ceiling(point))
+
+    def held_down(self, point: Array) -> bool:
+        """Whether the limit binds though error bars fix the noise, so that the fit is spoilt."""
+        return self.rows.data.sigma is not None and bool(self.saturation(point) > SATURATED)
 
     def ratio(self, point: Array) -> float:
         """The kernel's variance over σ²."""

@@ -10,8 +10,7 @@ import numpy as np
 from modelcomp.core.arrays import Array
 from modelcomp.core.errors import Inapplicable, InputError
 from modelcomp.core.evidence import Evidence, Method
-from modelcomp.core.spectrum import triangle
-from modelcomp.regression.basis import Basis, as_basis, with_constant
+from modelcomp.regression.basis import Basis, as_basis
 from modelcomp.regression.fit import CurveFit, CurveModel, Draws, HeldOut
 from modelcomp.regression.linear import Regression
 from modelcomp.regression.linear_fit import RegressionFit
@@ -40,7 +39,11 @@ class _Bumps(Basis):
         return 1 + len(self.centres)
 
     def columns(self, x: Array, domain: Domain) -> Array:
-        return with_constant(self.kernel(self.centres - domain.low, x - domain.low).T)
+        rows, step = np.ones((1 + len(self.centres), len(x))), max(30_000 // (len(x) + 1), 1)
+        for start in range(0, len(self.centres), step):  # in pieces that stay in the cache
+            centres = self.centres[start : start + step]
+            rows[1 + start : 1 + start + step] = self.kernel(centres - domain.low, x - domain.low)
+        return rows.T
 
     def detail(self, domain: Domain) -> float:
         return self.kernel.detail(domain.span[0])
@@ -58,7 +61,8 @@ class _Chosen(Basis):
         return len(self.places)
 
     def columns(self, x: Array, domain: Domain) -> Array:
-        return self.whole.design(x, domain)[:, self.places]
+        columns, mixing = self.whole.columns(x, domain), self.whole.mixing(domain)
+        return columns[:, self.places] if mixing is None else columns @ mixing[:, self.places]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,18 +100,20 @@ class RelevanceVectors(CurveModel):
     def fit_one(self, data: Observations) -> "RelevanceFit":
         if len(data) < 3:
             raise Inapplicable("Relevance vectors need at least 3 rows.")
-        reducer, best, misses = Reducer(data), None, 0
+        reducer, tried = Reducer(data), []
         for basis in self._candidates(data):
-            block = _block(basis, reducer)
-            found = _select(block, basis.constant, data)
+            found, value = _select(basis, reducer)
+            evidence = Evidence(
+                value, 0.0, "maximised", data.subject(basis.constant), found.converged
+            )
             # The maximum alone would choose bumps so narrow that each fits one point's noise.
-            score = found.height - np.count_nonzero(found.ratios) * math.log(len(data)) / 2
-            if best is None or score > best[0]:
-                best, misses = (score, basis, block, found), 0
-            elif (misses := misses + 1) >= 2 and score < best[0] - 30:
+            score = value - np.count_nonzero(found.ratios) * math.log(len(data)) / 2
+            tried.append(
+                (score, RelevanceFit(self, data, evidence, basis, found.ratios, found.toll))
+            )
+            if max(s for s, _ in tried[-2:]) < max(s for s, _ in tried) - 30:
                 break
-        assert best is not None
-        return self._finish(data, *best[1:])
+        return max(tried, key=lambda one: one[0])[1]
 
     def _candidates(self, data: Observations) -> list[Basis]:
         """The basis, or the kernel at each length from long to short."""
@@ -132,60 +138,65 @@ class RelevanceVectors(CurveModel):
             raise Inapplicable(f"This kernel takes {MAX_KERNEL_VALUES // len(centres):,} rows.")
         return [_Bumps(kernel, centres) for kernel in kernels]
 
-    def _finish(
-        self, data: Observations, basis: Basis, block: Array, found: Selection
-    ) -> "RelevanceFit":
-        relevant, flat = np.flatnonzero(found.ratios), int(basis.constant)
-        places = np.concatenate([np.arange(flat), relevant + flat])
-        chosen: Basis = _Chosen(basis, places, basis.constant)
-        if isinstance(basis, _Bumps):
-            chosen = replace(basis, centres=basis.centres[relevant])
-        prior = _Relevances(found.ratios[relevant])
-        (solution,) = solve([chosen], [triangle([block[:, [*places, -1]]])], prior, data)
-        subject = data.subject(basis.constant)
-        evidence = Evidence(solution.log_evidence, 0.0, "maximised", subject, found.converged)
-        sparse = RegressionFit(Regression(chosen, prior), data, evidence, (solution,), np.zeros(1))
-        return RelevanceFit(self, data, evidence, basis, found.ratios, sparse)
 
-
-def _block(basis: Basis, reducer: Reducer) -> Array:
-    """[design | y] over the error bars, or its triangle if that is far smaller."""
-    data = reducer.data
-    if len(data) > 4 * (size := basis.column_count(data.domain)) and len(data) * size > 10**6:
-        block = reducer.triangles([basis])[0]
+def _select(basis: Basis, reducer: Reducer) -> tuple[Selection, float]:
+    """The best prior variances of the weights on the design, and the log evidence that they give."""
+    data, flat = reducer.data, int(basis.constant)
+    size, ones = basis.column_count(data.domain), np.ones(1)
+    condensed = data.x.shape[1] == 1 and 64 * basis.detail(data.domain) <= len(data)
+    if len(data) > 2 * size and (condensed or len(data) * size > MAX_KERNEL_VALUES):
+        factor = reducer.triangles([basis])[0].T
+        columns, target, ones = factor[:-1], factor[-1], factor[0]
     else:
-        block = np.concatenate([basis.columns(data.x, data.domain).T, data.y.T]).T
+        columns, target = basis.columns(data.x, data.domain).T, data.y[:, 0]
         if data.sigma is not None:
-            block /= data.sigma
+            ones = 1 / data.sigma[:, 0]
+            columns, target = columns * ones, target * ones
+    scales = np.ones(size)
     if (mixing := basis.mixing(data.domain)) is not None:
-        block[:, :-1] = block[:, :-1] @ mixing
-    return block
-
-
-def _select(block: Array, constant: bool, data: Observations) -> Selection:
-    """Centre the block's columns, and select among them at unit length."""
-    columns = block.T[constant:].copy()
-    sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns))
-    if constant:
-        ones = block[:, 0] / np.linalg.norm(block[:, 0])
-        columns -= np.outer(columns @ ones, ones)
+        if np.triu(mixing[flat:, flat:], 1).any():
+            columns = mixing.T @ columns
+        else:
+            scales = mixing.diagonal()
+    means, log_constant = np.zeros(size - flat), 0.0
+    if flat:
+        first, columns = columns[0], columns[1:]
+        means, log_constant = columns @ first / (first @ first), math.log(first @ first)
+        columns = columns - (means[:, None] if len(ones) == 1 else np.outer(means, first))
+        target = target - first * (first @ target / (first @ first))
     lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
-    lengths[:-1][lengths[:-1] <= 1e-12 * sizes[:-1]] = np.inf
-    columns[:-1] /= lengths[:-1, None]
-    found = select(columns[:-1], columns[-1], len(data) - constant if data.sigma is None else None)
-    return found._replace(ratios=found.ratios / lengths[:-1] ** 2)
+    varies = lengths > 1e-12 * np.abs(means) * math.exp(log_constant / 2)
+    count, known = len(data) - flat, data.sigma is not None
+    found = select(columns, varies / (lengths + ~varies), target, None if known else count)
+    value = Prior().noise_model(known).log_marginal(np.asarray(found.misfit), count)
+    value -= (found.log_determinant + log_constant) / 2
+    value -= 0 if data.sigma is None else np.log(data.sigma).sum()
+    return found._replace(ratios=found.ratios / scales[flat:] ** 2), float(value)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RelevanceFit(CurveFit):
     """`ratios` has each candidate's prior variance over the noise variance, the constant left out.
 
-    `sparse` is the regression on the relevant columns alone.
+    `toll` is the log evidence that a candidate had to add to be kept; it is usually zero.
     """
 
     candidates: Basis
     ratios: Array
-    sparse: RegressionFit
+    toll: float
+
+    @cached_property
+    def sparse(self) -> RegressionFit:
+        """The regression on the relevant columns alone."""
+        basis, relevant, flat = self.candidates, self.relevant, int(self.candidates.constant)
+        chosen: Basis = _Chosen(basis, np.append(np.arange(flat), relevant + flat), basis.constant)
+        if isinstance(basis, _Bumps):
+            chosen = replace(basis, centres=self.vectors)
+        model = Regression(chosen, _Relevances(self.ratios[relevant]))
+        (solution,) = solve(
+            [chosen], Reducer(self.data).triangles([chosen]), model.prior, self.data
+        )
+        return RegressionFit(model, self.data, self.evidence, (solution,), np.zeros(1))
 
     @property
     def relevant(self) -> Array:

@@ -53,7 +53,8 @@ class _Walk:
         else:
             out, within = self.descend(dropped, widths[1:]), self.descend(taken, widths[1:])
         total = _log_add(out.log_total, within.log_total)
-        parts = [[[out.log_total, within.log_total]], _log_add(out.log_parts, within.log_parts)]
+        own = np.array([[out.log_total, within.log_total]])
+        parts = [own, _log_add(out.log_parts, within.log_parts)]
         # Shares below 1e-87 change no moment, and their products would be slow denormal numbers.
         shares = np.exp(np.maximum([within.log_total - total, out.log_total - total], -200))
         moments = within.moments.solve(rows).mix(shares[0], out.moments, shares[1])

@@ -60,7 +60,9 @@ class _Chains:
         stack[:, np.arange(width), len(factor) + np.arange(width)] = padding
         stack[:, width:, : len(factor)] = factor.T[[*free, -1]]
         self.work += _STEP_WORK + 2 * stack.size * stack.shape[1]
-        left, rank, rows = take_first(np.moveaxis(np.linalg.qr(stack.mT, mode="r"), 0, -1), width)
+        left, rank, rows = take_first(
+            np.moveaxis(np.asarray(np.linalg.qr(stack.mT, "r")), 0, -1), width
+        )
         code = np.zeros(len(state), np.intp)
         return Batch(left, rank - padding.sum(axis=1), state.sum(axis=1), code), rows, index
 

@@ -43,6 +43,15 @@ def test_several_outputs_match_the_normal_equations(seed, rows, bar_columns):
         assert fit.noise_std[k] == pytest.approx(np.sqrt(misfit / rows))
 
 
+@pytest.mark.parametrize("spread", [1, 1e-2, 1e-6])
+def test_many_inputs_keep_their_digits_however_collinear(spread):
+    rng = np.random.default_rng(0)
+    x = spread * rng.normal(size=(6000, 10)) + rng.normal(size=(6000, 1))
+    y = x.sum(axis=1) + rng.normal(size=6000)
+    expected = np.linalg.lstsq(np.c_[np.ones(6000), x], y)[0]
+    assert least_squares(mc.Linear(), x, y).weights == pytest.approx(expected, rel=1e-7)
+
+
 def test_intervals_are_the_classical_ones():
     fit, design, new = least_squares(CUBIC, X, Y), np.vander(X, 4), np.vander([1.2], 4)[0]
     weights, misfit = np.linalg.lstsq(design, Y)[:2]
