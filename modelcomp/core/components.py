@@ -17,6 +17,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import digamma, gammaln
@@ -28,33 +29,31 @@ CENTRE_WEIGHT = 0.25
 _LOG_PI = math.log(math.pi)
 
 
-def rounding(column: Array) -> tuple[float, int]:
-    """The step to which ties show `column` to be rounded, or 0, and the size of the largest tie."""
+def rounding_variance(column: Array) -> float:
+    """δ²/12, where ties show `column` to be rounded to a step δ; otherwise 0."""
     values, ties = np.unique(column, return_counts=True)
     if len(values) in (1, len(column)):
-        return 0.0, 1
+        return 0.0
     step = np.median(np.diff(values))
     if (ties > 1).sum() == 1:  # one repeated value is no sign of a coarse grid
         step = min(step, np.ptp(values) / len(column))
-    return float(step), int(ties.max())
-
-
-def scales_for(points: Array, count: int = 12) -> Array:
-    """β = 1, 1/3, 1/9, ..., each raised if need be to a floor that suits `points` (n, d).
-
-    Rounding to a step δ makes ties, and a component could collapse on m of them. With β at least
-    mδ²/12 it keeps the variance of the rounding. β also stays clear of floating-point error.
-    """
-    floor = max(ties * step**2 / 12 for step, ties in map(rounding, points.T))
-    return np.maximum(3.0 ** -np.arange(count), min(max(floor, 1e-13 * len(points)), 1))
+    return float(step**2 / 12)
 
 
 @dataclass(frozen=True, eq=False)
 class Form(ABC):
-    """A form of covariance in `dimension` coordinates, with the values that β can take."""
+    """A form of covariance, for points whose coordinates have these `rounding` variances, (d,).
 
-    dimension: int
-    scales: Array
+    A rounded point's log density is averaged over its cell, which adds the rounding variance to its
+    squares. So no component can collapse on ties, or gain by fitting the grid.
+    """
+
+    rounding: Array
+    scales: ClassVar[Array] = 3.0 ** -np.arange(16)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.rounding)
 
     @abstractmethod
     def features(self, points: Array) -> Array:
@@ -91,7 +90,9 @@ class Diagonal(Form):
     """Independent coordinates, each with a variance ~ InverseGamma(3/2, β/2)."""
 
     def features(self, points: Array) -> Array:
-        return np.vstack([np.ones(points.shape[1]), points, self._pool(points**2)])
+        return np.vstack(
+            [np.ones(points.shape[1]), points, self._pool(points**2 + self.rounding[:, None])]
+        )
 
     def _pool(self, squares: Array) -> Array:
         """Add up the coordinates that share a variance."""
@@ -141,11 +142,8 @@ class Spherical(Diagonal):
         return squares.sum(axis=0, keepdims=True)
 
 
-@dataclass(frozen=True, eq=False)
 class Full(Form):
-    """Any covariance, with d + `surplus` degrees of freedom. Fewer allow thinner components."""
-
-    surplus: int = 2
+    """Any covariance."""
 
     @cached_property
     def _pairs(self) -> tuple[Array, ...]:
@@ -164,6 +162,7 @@ class Full(Form):
         features[0], features[1 : self.dimension + 1] = 1, points
         for row, start in enumerate(self._places.diagonal()[1:]):
             np.multiply(points[row], points[row:], out=features[start:][: self.dimension - row])
+            features[start] += self.rounding[row]
         return features
 
     def _posterior(self, sums: Array, scale: Array) -> tuple[Array, Array, Array, Array]:
@@ -173,10 +172,10 @@ class Full(Form):
         mean = first / weight
         scatter = sums[self._places[1:, 1:]] - first[:, None] * mean
         np.einsum("ii...->i...", scatter)[...] += scale
-        return weight, mean, scatter, self.dimension + self.surplus + sums[0]
+        return weight, mean, scatter, self.dimension + 2 + sums[0]
 
     def log_constant(self, count: Array, scale: Array) -> Array:
-        halves = (self.surplus + 1 + np.arange(self.dimension)) / 2
+        halves = (3 + np.arange(self.dimension)) / 2
         gammas = (gammaln(np.add.outer(count / 2, halves)) - gammaln(halves)).sum(axis=-1)
         return gammas + self.dimension * halves[-1] * np.log(scale) + self._log_centre(count, scale)
 
@@ -186,10 +185,10 @@ class Full(Form):
 
     def moments(self, sums: Array, scale: Array) -> tuple[Array, Array]:
         _, mean, scatter, freedom = self._posterior(sums, scale)
-        covariance = scatter / np.maximum(freedom - self.dimension - 1, 1)
+        covariance = scatter / (freedom - self.dimension - 1)
         return np.moveaxis(mean, 0, -1), _batch_first(covariance)
 
-    def draw(
+    def _draw(
         self, sums: Array, scale: Array, rng: np.random.Generator
     ) -> tuple[Array, Array, Array]:
         """A posterior draw of R (d, d, ...), Rμ (d, ...) and log |Σ⁻¹|, where Σ⁻¹ = R'R."""
@@ -214,7 +213,7 @@ class Full(Form):
             gammas = digamma(np.subtract.outer(freedom, np.arange(d)) / 2).sum(axis=-1)
             constant = gammas + d * math.log(2) - _log_determinant(scatter) - d / weight
         else:
-            root, shift, constant = self.draw(sums, scale, rng)
+            root, shift, constant = self._draw(sums, scale, rng)
         root = np.concatenate([-shift[:, None], root], axis=1)
         coefficients = -np.einsum("ij...,ik...->jk...", root, root)[self._pairs]
         coefficients[self._places.diagonal()] /= 2

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from modelcomp.core.arrays import Array, ReadOnly, log_sum_exp
-from modelcomp.core.components import FORMS, Form, scales_for
+from modelcomp.core.components import Form
 from modelcomp.core.spectrum import LOG_2PI
 
 # Of each weight. At 1, nearly empty components cost so little that the count is hardly identified.
@@ -241,19 +241,3 @@ def variational(
     won = trial.climb(sums, scale, min(steps, 30), 0.05)
     sums = won.sums[..., None] * len(points) / size
     return _Features(form, points).climb(sums, won.scale[None], steps, 1e-6 * len(points))
-
-
-def fit_mixture(
-    points: Array,
-    count: int,
-    rng: np.random.Generator,
-    covariance: str = "full",
-    starts: int = 4,
-    steps: int = 100,
-) -> GaussianMixture:
-    """A mixture of `count` Gaussians for real `points` (n, d), whose columns share one unit."""
-    centre = points.mean(axis=0)
-    unit = np.full(len(centre), math.sqrt(points.var(axis=0).mean()))
-    points = (points - centre) / unit
-    form = FORMS[covariance](len(centre), scales_for(points[:2000]))
-    return variational(form, points, count, rng, starts, steps).mixture.moved(centre, unit)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from modelcomp.core.arrays import Array, generator
-from modelcomp.core.components import FORMS, scales_for
+from modelcomp.core.components import FORMS, rounding_variance
 from modelcomp.core.errors import Inapplicable, InputError, require_count, unknown
 from modelcomp.core.mixture import GaussianMixture
 from modelcomp.mixtures.cluster_evidence import mixture_evidence
@@ -95,7 +95,7 @@ class Clusters:
             )
         centre, unit = data.values.mean(axis=0), data.unit("common" if data.common else self.units)
         points = (data.values - centre) / unit
-        form = FORMS[self.covariance](len(unit), scales_for(points))
+        form = FORMS[self.covariance](np.array([rounding_variance(column) for column in points.T]))
         rng = generator(self.seed, self.name)
         evidence, bound = mixture_evidence(
             form, points, self.count, self.method, self.effort, data.subject, rng

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelcomp.core.arrays import Array
-from modelcomp.core.components import rounding
+from modelcomp.core.components import rounding_variance
 from modelcomp.mixtures import outliers
 from modelcomp.mixtures.outliers import log_half_cauchy, log_normal, scale_given, variance_of
 from modelcomp.mixtures.sampler import Mixture, Rows
@@ -44,7 +44,7 @@ class CurveMixture(Mixture):
         gaps = np.abs(y - self.middle)
         self.unit = float(np.median(gaps[gaps > 0]))
         self.target = (y - self.middle) / self.unit
-        self.grain = max((rounding(y)[0] / self.unit) ** 2 / 12, outliers.RESOLUTION**2)
+        self.grain = max(rounding_variance(y) / self.unit**2, outliers.RESOLUTION**2)
         # Each point's precision is `precision`/σ². With error bars, σ² is their harmonic mean.
         self.known, self.precision = 0.0, np.ones(self.size)
         if data.sigma is not None:

@@ -63,6 +63,10 @@ class LineMixture(Mixture):
         x, y = self.rounding
         return np.maximum(np.maximum(x - length * cos, y - length * (1 - cos)), self.grain)
 
+    def _length_floor(self, noise: Array) -> Array:
+        """Several lines are at least twice as long as they are wide, or they would be clusters."""
+        return np.maximum(4 * (noise + self.bar) * (self.alike > 1), self.grain)
+
     def _breadth_floor(
         self, centre: Array, angle: Array, offset: Array, noise: Array, length: Array
     ) -> Array:
@@ -77,10 +81,9 @@ class LineMixture(Mixture):
         lines = 2 * self.alike
         angle, offset = own[:lines:2], own[1:lines:2]
         foot = own[lines] * self._projection(angle)
-        length = np.maximum(variance_of(own[lines + 1]), self.grain)
-        noise = np.zeros_like(angle)
-        if self.scatter:
-            noise = np.maximum(variance_of(own[lines + 2]), self._noise_floor(angle, length))
+        noise = variance_of(own[lines + 2]) if self.scatter else np.zeros(own.shape[1])
+        length = np.maximum(variance_of(own[lines + 1]), self._length_floor(noise))
+        noise = np.maximum(noise, self._noise_floor(angle, length) * self.scatter)
         centre, breadth = own[-3:-1], variance_of(own[-1])
         if self.background:
             breadth = np.maximum(breadth, self._breadth_floor(centre, angle, offset, noise, length))
@@ -142,7 +145,9 @@ class LineMixture(Mixture):
             spread = np.maximum(spread, self.grain)
             mean[lines], deviation[lines] = centre_given(weight, middle, spread, 0, PLACE_VARIANCE)
         length = np.maximum(spread - noise - self.bar, spread / np.sqrt(known + 2))
-        mean[lines + 1], width = scale_given(length * known, known, self.grain, 1, rng)
+        mean[lines + 1], width = scale_given(
+            length * known, known, self._length_floor(noise), 1, rng
+        )
         deviation[lines + 1] = np.minimum(width * spread / length, 1.4)
 
         floor = self._noise_floor(angle, length)

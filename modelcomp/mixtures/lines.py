@@ -137,7 +137,9 @@ class LineFit(PointFit):
     @property
     def outlier_probability(self) -> Array:
         """For each point, (n,)."""
-        return self.membership[:, -1] * self.model.outliers
+        return (
+            self.membership[:, -1] if self.model.outliers else np.broadcast_to(0.0, len(self.data))
+        )
 
     @property
     def outlier_rate(self) -> float:

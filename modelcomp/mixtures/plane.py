@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelcomp.core.arrays import Array
-from modelcomp.core.components import rounding
+from modelcomp.core.components import rounding_variance
 from modelcomp.mixtures.outliers import RESOLUTION
 from modelcomp.mixtures.points import Points
 
@@ -77,9 +77,7 @@ class Plane:
 
     def rounding_variances(self) -> Array:
         """Of x and y, in this frame's units."""
-        return (
-            np.array([rounding(column)[0] for column in self.data.values.T]) / self.unit
-        ) ** 2 / 12
+        return np.array([rounding_variance(column) for column in self.data.values.T]) / self.unit**2
 
     def bars(self, angle: Array, rows: slice | Array = slice(None)) -> tuple[Array, Array, Array]:
         """The errors' variance across lines, covariance, and variance along them: (..., n)."""

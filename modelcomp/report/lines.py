@@ -23,7 +23,7 @@ _PRIORS = (
     "Lengths are in units of s, the points' root-mean-square distance from their spatial median "
     "over √2. Angles are uniform; offsets and centres are normal about that median, with "
     "standard deviation 2s. The spread along the lines is half-Cauchy(s), and the noise across "
-    "them half-Cauchy(s/4). All lines share both.",
+    "them half-Cauchy(s/4). Several lines share both, and are at least twice as long as wide.",
     "Outliers come from a round normal background, of unknown centre and size. For one line their "
     "rate is Beta(1, 3). With no line, the points are one round normal cloud.",
 )

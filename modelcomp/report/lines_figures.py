@@ -61,7 +61,7 @@ def fitted_lines(results: xr.Dataset, ax: Axes | None = None) -> Array:
         chance = model.get("outlier_probability", 0 * model.row).fillna(0).values
         stray, area = chance > 0.5, dot_size(len(points))
         panel.scatter(*points[~stray].T, area, style.INK, linewidths=0, zorder=3)
-        panel.scatter(*points[stray].T, 1.5 * area, style.RED, "x", linewidths=1, zorder=3)
+        panel.scatter(*points[stray].T, 1.5 * area, style.RED, marker="x", linewidths=1, zorder=3)
         if stray.sum() <= 12:
             _number(panel, points[stray], one.row.values[stray], np.ptp(points, axis=0))
     panels[0].margins(0.1)

@@ -82,7 +82,12 @@ def samples(results: xr.Dataset, ax: Axes | None = None) -> Array:
     for panel, (name, colour, points) in zip(panels, sets, strict=True):
         if points.shape[1] == 1:
             panel.hist(
-                points, 30, (low[0], high[0]), density=True, color=colour, histtype="stepfilled"
+                points,
+                30,
+                range=(low[0], high[0]),
+                density=True,
+                color=colour,
+                histtype="stepfilled",
             )
         else:
             panel.scatter(*points.T[:2], dot_size(len(points)) / 2, colour, linewidths=0)
