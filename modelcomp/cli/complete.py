@@ -136,10 +136,10 @@ def _summarise(rows: list[dict[str, Any]], out: Path) -> None:
     if len(brief.frame):
         print(f"\n{brief.as_text(_ROWS)}\n")
     notes = [f"{r['name']}: {r['note']}" for r in rows if r["note"] and r["status"] != "skipped"]
-    for note in notes[: 3 * _ROWS]:
+    for note in notes[:_ROWS]:
         print(f"Note: {note}.")
-    if len(notes) > 3 * _ROWS:
-        print(f"The summary has {len(notes) - 3 * _ROWS:,} more notes.")
+    if len(notes) > _ROWS:
+        print(f"The summary has {len(notes) - _ROWS:,} more notes.")
     counts = table.frame["status"].value_counts()
     print(", ".join(f"{count:,} {status}" for status, count in counts.items()) + ".")
     print(f"Summary: {out / SUMMARY}.csv")

@@ -58,7 +58,8 @@ def read_broken(files: dict[Path, str], jumps: bool = True, **options: Any) -> l
             entries.append(Entry(_free_name(stem, taken), file, problem=str(error)))
             continue
         for curve in curves:
-            name = _free_name(stem if len(curves) == 1 else f"{stem}_{curve.name}", taken)
+            own = curve.name.removeprefix(f"{file.stem} ")
+            name = _free_name(stem if len(curves) == 1 else f"{stem}_{own}", taken)
             try:
                 with naming(file):
                     outline = Broken.of(curve.pieces, name, jumps)

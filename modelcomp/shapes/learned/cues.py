@@ -24,7 +24,7 @@ _SENSORS = (np.array([[0.12], [0.38]]) + 1j * np.linspace(-0.5, 0.5, 5)).ravel()
 _SENSOR_RADIUS = 0.2
 _KEY_REACH, _KEY_CHORD = 1.0, 2.0
 _ANALOGUES = 4
-_LIBRARY = 2**17  # gaps, before mirroring
+_LIBRARY = 100_000  # gaps, before mirroring
 _CHUNK = 2**15  # points at a time, to stay in the cache
 
 

@@ -21,7 +21,7 @@ from modelcomp.shapes.learned.perceptron import BATCH, Batch, Perceptron
 
 _UNITS = (96, 96)
 _GROWTH = 4  # the network is trained after 4, 16, 64, … outlines
-_MOST_POINTS = 2**18  # of the outlines that one round of training uses
+_MOST_POINTS = 2**17  # of the outlines that one round of training uses
 _TRIALS = 100  # walks that estimate the chance of a crossing
 _CHUNK = 2**16  # points at a time
 

@@ -14,7 +14,7 @@ from modelcomp.shapes.learned.crossing import cross
 MAX_PIECES = 100
 _EXTENTS = (1e-100, 1e100)  # so that an area is an ordinary number
 # In usual steps: ends this near have met; among even steps, one this long is a gap.
-_MEETING, _JUMP = 1.25, 3.0
+_MEETING, _JUMP = 1.1, 3.0
 _EVEN = 2.0  # the most that the 90th percentile of even steps is of the 10th
 
 

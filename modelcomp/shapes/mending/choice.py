@@ -19,13 +19,14 @@ def nearest_to_all(mean: Array, draws: Array, stiffness: float) -> Array:
     The mean of arcs is shorter and flatter than any of them; this restores some of their reach.
     """
     arc, count = mean, len(draws)
-    x, y = ((draws - mean[0]).real.astype("f4"), (draws - mean[0]).imag.astype("f4"))
+    x, y = draws.real.ravel(), draws.imag.ravel()
+    columns = np.array([x, y, np.ones_like(x), x * x + y * y], "f4")
     for _ in range(_ROUNDS):
-        u, v = (part.astype("f4")[:, None] for part in ((arc - mean[0]).real, (arc - mean[0]).imag))
-        distances = (x[:, None] - u) ** 2 + (y[:, None] - v) ** 2
+        rows = np.array([-2 * arc.real, -2 * arc.imag, abs(arc) ** 2, np.ones(len(arc))], "f4")
         # Each point is pulled by its nearest in every draw, and by those whose nearest it is.
-        pull = np.take_along_axis(draws, distances.argmin(axis=2), axis=1).sum(axis=0)
-        claimed = distances.argmin(axis=1).ravel()
+        nearest = (rows.T @ columns).reshape(len(arc), count, -1).argmin(axis=2)
+        claimed = (columns.T @ rows).argmin(axis=1)
+        pull = draws[np.arange(count), nearest].sum(axis=1)
         np.add.at(pull, claimed, draws.ravel())
         weights = 1 + np.bincount(claimed, minlength=len(arc)) / count
         normal = _WAVES * weights @ _WAVES.T + stiffness * _BENDING
