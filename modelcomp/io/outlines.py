@@ -213,7 +213,7 @@ def _tagged(curve: Curve, folder: str, options: Options) -> Curve:
     if options.label_pattern is not None:
         label = _matched(curve.name, options.label_pattern, "data.label_pattern")
     # macOS stores an accent apart from its letter, which would make one class two.
-    label = unicodedata.normalize("NFC", label).strip()
+    label = " ".join(unicodedata.normalize("NFC", label).split())
     if options.group_pattern is not None:
         group = _matched(curve.name, options.group_pattern, "data.group_pattern")
     elif options.group == "file" and group is None:

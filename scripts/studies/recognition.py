@@ -14,8 +14,12 @@ import modelcomp as mc
 from modelcomp.core.arrays import generator
 from modelcomp.shapes.recognition.trial import Answers, hide, split_by_class
 
-MODELS = [mc.shapes.Recognizer(), mc.shapes.Recognizer(slide=0), mc.shapes.Logistic()]
-HIDDEN = (0, 0.1, 0.3, 0.5)
+# Each model, with the shares that are hidden from it.
+MODELS = [
+    (mc.shapes.Recognizer(), (0, 0.1, 0.3, 0.5)),
+    (mc.shapes.Recognizer(slide=0), (0, 0.1)),
+    (mc.shapes.Logistic(), (0, 0.1)),
+]
 
 
 def main(path: str | None = None, train: str | None = None) -> None:
@@ -25,19 +29,20 @@ def main(path: str | None = None, train: str | None = None) -> None:
     rows = []
     for seed in range(5):
         known, test = split_by_class(labels, int(train) if train else 0.5, seed)
-        for model in MODELS:
+        for model, shares in MODELS:
             fit = model.fit(points[known], labels[known])
-            for share in HIDDEN:
+            for share in shares:
                 shown = hide(points[test], round(share * 128), generator(seed, "hidden"))
-                scores = Answers(fit.log_probabilities(shown), kinds[test]).scores()
-                rows.append({"model": model.name, "hidden": share, "seed": seed, **scores})
-    frame = pd.DataFrame(rows)
-    means = frame.groupby(["model", "hidden"], sort=False)[["accuracy", "confidence", "log_loss"]]
-    print(means.mean().round(3).to_string())
-    print(
-        "Accuracy of parts in each split:",
-        frame.query("model == 'parts' and hidden == 0").accuracy.round(3).tolist(),
-    )
+                answers = {f"{share:.0%}": fit.log_probabilities(shown)}
+                if share == 0.3:
+                    traced = [fit.probabilities_of_broken(curve) for curve in shown]
+                    answers["30%, length unknown"] = np.log(traced)
+                for hidden, posterior in answers.items():
+                    scores = Answers(posterior, kinds[test]).scores()
+                    rows.append({"model": model.name, "hidden": hidden, **scores})
+    cases = pd.DataFrame(rows).groupby(["model", "hidden"], sort=False)
+    table = cases[["accuracy", "confidence", "log_loss"]].mean()
+    print(table.assign(worst_split=cases.accuracy.min()).round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -79,7 +79,8 @@ SAME = {
 
 @pytest.mark.parametrize("name", SAME)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(read, name):
-    assert lists(read(content := SAME[name]).take(["x", "y"])) == [X, Y]
+    content = SAME[name]
+    assert lists(read(content).take(["x", "y"])) == [X, Y]
     if isinstance(content, str):
         assert lists(read(content.replace("\n", "\r\n")).take(["x", "y"])) == [X, Y]
 

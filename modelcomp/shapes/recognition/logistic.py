@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelcomp.core.arrays import Array, log_sum_exp
-from modelcomp.core.errors import require_count
+from modelcomp.core.errors import Inapplicable, require_count
 from modelcomp.core.evidence import Evidence
 from modelcomp.shapes.recognition.base import Classifier, ClassifierFit, Examples, normalised
 from modelcomp.shapes.recognition.contours import SIZE, Contours
 
 _SCALES = 2.0 ** np.arange(-4, 4)
+MAX_WORK = 50_000_000  # outlines × weights, the size of the arrays behind the Hessian
 _LEAST_SPREAD = 1e-4  # a feature that varies less is rounding error, and is not magnified
 
 
@@ -46,6 +47,8 @@ class Logistic(Classifier):
         return 2 * self.harmonics + 1
 
     def learn(self, examples: Examples) -> "LogisticFit":
+        if (work := len(examples.kinds) * len(examples.classes) * self.complexity) > MAX_WORK:
+            raise Inapplicable(f"Outlines × weights is {work:,}; the limit is {MAX_WORK:,}.")
         values = magnitudes(examples.contours, self.harmonics)
         centre, spread = values.mean(axis=0), np.maximum(values.std(axis=0), _LEAST_SPREAD)
         design = np.c_[(values - centre) / spread, np.ones(len(values))]
