@@ -1,4 +1,4 @@
-"""A Gaussian process's evidence by brute force: a fixed grid, and one eigendecomposition a length."""
+"""A Gaussian process's evidence by brute force, on a fixed grid."""
 
 import itertools
 

@@ -78,7 +78,7 @@ class Inputs:
             found = (median * self.spans * np.exp(LENGTH_SPREAD * z)).tolist()
             return found[0] if inputs == 1 else tuple(found)
 
-        return Unknown(inputs, value, scan)
+        return Unknown(inputs, value, scan[::-1])
 
     def period(self) -> Unknown:
         """Log-uniform from two typical gaps to the range of x, scanned at a periodogram's peaks."""

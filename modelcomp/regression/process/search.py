@@ -11,6 +11,7 @@ from modelcomp.regression.process.surface import Surface
 MAX_STEPS = 60
 _STARTS = 3
 _THINNED = 240  # rows on which a costly surface is first searched
+_MANY = 5000  # rows
 _COSTLY = 4e7  # multiplications
 
 
@@ -85,16 +86,36 @@ def _best_ratio(surface: Surface, point: Array) -> tuple[float, Array]:
 
 def _along(surface: Surface, point: Array, place: slice, unknown: Unknown) -> list:
     """The local maxima (height, point) as one unknown runs through its scan."""
-    found = []
+    found, checked = [], None
     for z in unknown.scan:
         point = point.copy()
         point[place] = z
         found.append(_best_ratio(surface, point))
-        point = found[-1][1]
+        point, best = found[-1][1], min(found, key=_depth)
+        # Short lengths are costly with many rows, and can only win if there is something to fit.
+        past = len(point) == 2 and not unknown.isolated and found[-1][0] < best[0] - 20
+        if past and surface.count > _MANY and best is not checked:
+            checked = best
+            if _leaves_noise(surface, best[1]):
+                break
     if unknown.isolated:
         return found
     heights = np.pad([height for height, _ in found], 1, constant_values=-np.inf)
     return [one for i, one in enumerate(found) if one[0] >= max(heights[i], heights[i + 2])]
+
+
+def _leaves_noise(surface: Surface, point: Array) -> bool:
+    """Whether neighbouring residuals are uncorrelated, and so their sums in twos, fours, ..."""
+    rows = surface.rows
+    error, free = surface.solver(point).left_out(surface.ratio(point), np.arange(len(rows.data)))
+    sums = error * np.sqrt(free / rows.noise)
+    if rows.data.sigma is not None and np.mean(sums**2) > 1 + 5 / len(sums) ** 0.5:
+        return False
+    while len(sums) >= 32:
+        if sums[1:] @ sums[:-1] > 3 * (sums @ sums) / len(sums) ** 0.5:
+            return False
+        sums = sums[:-1:2] + sums[1::2]
+    return True
 
 
 def _depth(found: tuple[float, Array]) -> float:

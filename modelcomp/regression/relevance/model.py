@@ -10,6 +10,7 @@ import numpy as np
 from modelcomp.core.arrays import Array
 from modelcomp.core.errors import Inapplicable, InputError
 from modelcomp.core.evidence import Evidence, Method
+from modelcomp.regression.bases import Linear
 from modelcomp.regression.basis import Basis, as_basis
 from modelcomp.regression.fit import CurveFit, CurveModel, Draws, HeldOut
 from modelcomp.regression.linear import Regression
@@ -130,7 +131,7 @@ class RelevanceVectors(CurveModel):
         ]
         kernels = [self.basis]
         for unknown in unknowns:
-            steps = np.arange(unknown.scan[-1] - 0.5, unknown.scan[0], -0.35)[:16]
+            steps = np.arange(unknown.scan.max() - 0.5, unknown.scan.min(), -0.35)[:16]
             values = (unknown.value(np.full(unknown.size, z)) for z in steps)
             kernels = [self.basis.filled(iter([value])) for value in values]
         smooth = data.x.shape[1] == 1 and math.isfinite(kernels[0].detail(1.0))
@@ -139,30 +140,33 @@ class RelevanceVectors(CurveModel):
         return [_Bumps(kernel, centres) for kernel in kernels]
 
 
-def _select(basis: Basis, reducer: Reducer) -> tuple[Selection, float]:
-    """The best prior variances of the weights on the design, and the log evidence that they give."""
+def _columns(basis: Basis, reducer: Reducer) -> tuple[Array, Array, Array | None]:
+    """Rows that stand for the design's columns but the constant, y, and the constant if it is not
+    all ones. Each is divided by the error bars."""
     data, flat = reducer.data, int(basis.constant)
-    size, ones = basis.column_count(data.domain), np.ones(1)
+    size = basis.column_count(data.domain)
     condensed = data.x.shape[1] == 1 and 64 * basis.detail(data.domain) <= len(data)
     if len(data) > 2 * size and (condensed or len(data) * size > MAX_KERNEL_VALUES):
-        factor = reducer.triangles([basis])[0].T
-        columns, target, ones = factor[:-1], factor[-1], factor[0]
-    else:
-        columns, target = basis.columns(data.x, data.domain).T, data.y[:, 0]
-        if data.sigma is not None:
-            ones = 1 / data.sigma[:, 0]
-            columns, target = columns * ones, target * ones
-    scales = np.ones(size)
-    if (mixing := basis.mixing(data.domain)) is not None:
-        if np.triu(mixing[flat:, flat:], 1).any():
-            columns = mixing.T @ columns
-        else:
-            scales = mixing.diagonal()
-    means, log_constant = np.zeros(size - flat), 0.0
+        factor, mixing = reducer.triangles([basis])[0], basis.mixing(data.domain)
+        design = factor[:, :-1] if mixing is None else factor[:, :-1] @ mixing
+        return design.T[flat:], factor[:, -1], factor[:, 0]
+    # A linear design is x itself, and building it would take as long as the whole search.
+    columns = data.x.T if type(basis) is Linear else basis.design(data.x, data.domain).T[flat:]
+    if data.sigma is None:
+        return columns, data.y[:, 0], None
+    ones = 1 / data.sigma[:, 0]
+    return columns * ones, data.y[:, 0] * ones, ones
+
+
+def _select(basis: Basis, reducer: Reducer) -> tuple[Selection, float]:
+    """The best prior variances of the weights on the design, and the log evidence there."""
+    data, flat = reducer.data, int(basis.constant)
+    columns, target, ones = _columns(basis, reducer)
+    means, log_constant = np.zeros(len(columns)), 0.0
     if flat:
-        first, columns = columns[0], columns[1:]
+        first = np.ones(len(target)) if ones is None else ones
         means, log_constant = columns @ first / (first @ first), math.log(first @ first)
-        columns = columns - (means[:, None] if len(ones) == 1 else np.outer(means, first))
+        columns = columns - (means[:, None] if ones is None else np.outer(means, ones))
         target = target - first * (first @ target / (first @ first))
     lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
     varies = lengths > 1e-12 * np.abs(means) * math.exp(log_constant / 2)
@@ -171,7 +175,7 @@ def _select(basis: Basis, reducer: Reducer) -> tuple[Selection, float]:
     value = Prior().noise_model(known).log_marginal(np.asarray(found.misfit), count)
     value -= (found.log_determinant + log_constant) / 2
     value -= 0 if data.sigma is None else np.log(data.sigma).sum()
-    return found._replace(ratios=found.ratios / scales[flat:] ** 2), float(value)
+    return found, float(value)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

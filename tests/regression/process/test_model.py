@@ -69,9 +69,10 @@ def test_bayes_factors_ignore_units(kernel, power):
     assert moved.log_bayes_factor.values == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_search_finds_a_fine_ripple_under_a_broad_wave():
-    x = np.linspace(0, 1, 300)
-    y = np.sin(4 * x) + 0.3 * np.sin(200 * x) + 0.05 * np.random.default_rng(0).normal(size=300)
+@pytest.mark.parametrize(("rows", "frequency"), [(300, 200), (6000, 3000)])
+def test_the_search_finds_a_fine_ripple_under_a_broad_wave(rows, frequency):
+    x, noise = np.linspace(0, 1, rows), 0.05 * np.random.default_rng(0).normal(size=rows)
+    y = np.sin(4 * x) + 0.3 * np.sin(frequency * x) + noise
     assert SMOOTH.fit(x, y).noise_std == pytest.approx(0.05, rel=0.2)
 
 
