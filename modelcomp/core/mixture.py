@@ -6,6 +6,7 @@ The weights have a Dirichlet prior; `core.components` gives the prior of a compo
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import digamma, gammaln
@@ -137,18 +138,24 @@ class Bound:
     log_value: float
     converged: bool
 
+    @cached_property
+    def _by_scale(self) -> Array:
+        """How the bound changes at each β."""
+        each = log_joint_of_sums(self.form, self.sums[..., None], self.form.scales)
+        return each - log_joint_of_sums(self.form, self.sums, self.scale)
+
     @property
     def log_sum_over_scales(self) -> float:
         """What the bound gains when β is summed out instead of fixed."""
-        each = log_joint_of_sums(self.form, self.sums[..., None], self.form.scales)
-        return float(log_sum_exp(each) - log_joint_of_sums(self.form, self.sums, self.scale))
+        return float(log_sum_exp(self._by_scale))
 
     @property
     def mixture(self) -> GaussianMixture:
         """The posterior means, with the largest component first."""
         sums = self.sums[:, np.argsort(-self.sums[0], kind="stable")]
         weights = sums[0] + CONCENTRATION
-        return GaussianMixture(weights / weights.sum(), *self.form.moments(sums, self.scale))
+        scale = np.exp(self._by_scale - self.log_sum_over_scales) @ self.form.scales
+        return GaussianMixture(weights / weights.sum(), *self.form.moments(sums, scale))
 
 
 class _Features:

@@ -168,7 +168,7 @@ def _over_assignments(regular, stray):
 
 
 def line_and_background(points, angle, offset, foot, length, noise, centre_x, centre_y, breadth):
-    """The log densities of standardised points under the line and under the background, (n, ...)."""
+    """The log densities of standardised points under the line and the background, (n, ...)."""
     x, y = points.T.reshape(2, -1, *[1] * np.ndim(angle))
     cos, sin = np.cos(angle), np.sin(angle)
     line = log_normal(y * cos - x * sin, offset, noise**2)

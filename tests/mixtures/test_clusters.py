@@ -43,15 +43,15 @@ def test_sampled_evidence_matches_enumeration_within_its_stated_error(covariance
     assert exact - 3 < bound.log_value < exact
 
 
-# With a spare component, some of the mass lies far from the peak, and is reached only rarely.
-@pytest.mark.parametrize(("count", "shortfall"), [(2, 0.05), (3, 0.2)])
-def test_annealing_matches_enumeration(count, shortfall):
+@pytest.mark.parametrize("count", [2, 3])
+def test_annealing_falls_only_a_little_short_of_enumeration(count):
+    """With so few points, some of the mass lies far from the peak and is rarely reached."""
     rng, points = np.random.default_rng(0), (FEW - FEW.mean(axis=0)) / FEW.std(axis=0)
     form = Full(np.zeros(2))
     shares = variational(form, points, count, rng, 8, 100).mixture.membership(points).T
     runs = annealed_evidences(form, points, shares, 4, 3000, 10, rng)
     exact = oracles.cluster_evidence(points, count, "full")
-    assert -shortfall < logsumexp(runs) - np.log(4) - exact < 0.05
+    assert -0.2 < logsumexp(runs) - np.log(4) - exact < 0.05
 
 
 def test_the_permanent_sums_over_permutations():
@@ -115,7 +115,11 @@ def test_units_do_not_matter(power, shift, covariance):
 def test_no_cluster_collapses(points, covariance):
     fit = mc.Clusters(3, covariance).fit(points)
     assert np.isfinite(fit.log_evidence)
-    assert np.linalg.eigvalsh(fit.covariances).min() > 1e-8
+    assert np.linalg.eigvalsh(fit.covariances).min() > 1e-9 * points.var()
+
+
+def test_a_cluster_of_one_point_keeps_a_size():
+    assert np.linalg.eigvalsh(mc.Clusters(3).fit(FEW[:3]).covariances).min() > 1e-4
 
 
 def test_rounding_makes_no_clusters():

@@ -65,7 +65,7 @@ def test_outliers_match_enumeration_within_their_stated_error():
 def test_error_bars_match_a_dense_normal_density(scatter):
     rng = np.random.default_rng(2)
     points, (sx, sy), rho = FEW[:6], rng.uniform(0.3, 0.8, (2, 6)), rng.uniform(-0.7, 0.7, 6)
-    unit = np.sqrt(points.var(axis=0) + [np.mean(sx**2), np.mean(sy**2)])
+    unit = np.sqrt(points.var(axis=0) + np.mean([sx**2, sy**2], axis=1))
     frame, size = oracles.standardised(points / unit)
     to_frame = np.linalg.lstsq(points - points.mean(axis=0), frame - frame.mean(axis=0))[0]
     bars = to_frame.T @ np.array([[sx**2, sx * sy * rho], [sx * sy * rho, sy**2]]).T @ to_frame
@@ -214,7 +214,7 @@ def test_a_far_clump_of_three_tenths_is_set_aside(centre, size):
             "one line with outliers",
         ),
         (np.vstack([on_a_line(40), turned(on_a_line(30, seed=1), 1.0)]), "2 lines"),
-        (np.vstack([on_a_line(40), on_a_line(40, seed=1) + [4, 0]]), "2 lines"),
+        (np.vstack([on_a_line(40), on_a_line(40, seed=1) + np.array([4, 0])]), "2 lines"),
     ],
 )
 def test_the_evidence_picks_the_model_that_made_the_data(points, winner):
