@@ -202,7 +202,7 @@ def _classified(data: Trial, evidence: Array, models: Sequence[Classifier]) -> d
     """The new outlines, by the most probable model. Gaps call for a generative one."""
     names, new = zip(*data.new, strict=True)
     gaps = [int(not contours.seen.all()) for contours in new]
-    fitted = np.flatnonzero(np.isfinite(evidence))
+    fitted = np.flatnonzero(np.isfinite(evidence)).tolist()
     best = max(fitted, key=lambda i: (any(gaps) and isinstance(models[i], Recognizer), evidence[i]))
     fit = data.fit(models[best], slice(None))
     drawn = np.array([contours.points[0] for contours in new[:_NEW_DRAWN]])

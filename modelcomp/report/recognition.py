@@ -70,8 +70,8 @@ def _conclusion(results: xr.Dataset) -> list[str]:
     tested, name = int((one.test_label != "").sum()), best.model.item()
     commonest = best.confusion.sum("answer").max().item() / tested
     lines = [
-        f"{name} names the class of {best.accuracy.item():.1%} ± {best.accuracy_se.item():.1%} of "
-        f"{tested:,} test outlines, and of {best.hidden_accuracy.item():.1%} when "
+        f"The model '{name}' gets {best.accuracy.item():.1%} ± {best.accuracy_se.item():.1%} of "
+        f"{tested:,} test outlines right, and {best.hidden_accuracy.item():.1%} when "
         f"{one.hidden_share.item():.0%} of each is hidden. Its mean confidence is "
         f"{best.confidence.item():.1%}. Always naming the commonest class gets {commonest:.1%}.",
         verdict(one),
@@ -139,7 +139,7 @@ def _answers(one: xr.Dataset) -> Section:
             "most often taken for": np.where(wrong.any(1), one.answer.values[wrong.argmax(1)], ""),
         }
     )
-    confusion = f"The answers of {best.model.item()} for the test outlines of each class."
+    confusion = f"The answers of '{best.model.item()}' for the test outlines of each class."
     calibration = (
         "Each point is a fifth of the test outlines, sorted by confidence. A model on the dotted "
         "line is right as often as it claims."
@@ -161,7 +161,7 @@ def _generative(one: xr.Dataset) -> Section:
         "part's support is how far the log odds of the answer against the runner-up fall when "
         "that part is hidden: blue parts spoke for the answer, and red ones against it."
     )
-    samples = f"Outlines drawn from {name}. It models 32 edges, and no finer detail."
+    samples = f"Outlines drawn from '{name}'. It models 32 edges, and no finer detail."
     return Section(
         "Which parts spoke for the answer",
         [
@@ -174,7 +174,7 @@ def _generative(one: xr.Dataset) -> Section:
 def _new(one: xr.Dataset) -> Section:
     table = predictions(one)
     method = (
-        f"{one.new_model.item()} was fitted again, to all the labelled outlines. It "
+        f"The model '{one.new_model.item()}' was fitted again, to all the labelled outlines. It "
         "chooses among their classes, so an outline of another class still gets one of them."
     )
     if len(table.frame) > _LISTED:

@@ -9,9 +9,9 @@ from scipy import optimize, special, stats
 from sklearn.linear_model import LogisticRegression
 
 import modelcomp as mc
-from modelcomp.core.errors import InputError
+from modelcomp.core.errors import Inapplicable, InputError
 from modelcomp.shapes import Logistic, Recognizer
-from modelcomp.shapes.recognition import base
+from modelcomp.shapes.recognition import base, logistic
 from modelcomp.shapes.recognition.contours import as_contours
 from modelcomp.shapes.recognition.logistic import magnitudes
 from modelcomp.shapes.recognition.trial import Answers, hide, split_by_class
@@ -77,7 +77,6 @@ def test_the_likelihood_is_the_stated_sum_over_examples_mirrors_starts_and_slide
 
 
 def test_prequential_evidences_sum_to_one_over_all_labellings():
-    # Outlines are stored by class, and orders are drawn by group, so groups keep the orders fixed.
     # The two labellings of one class are refused. They take what is left, which is known when
     # the outlines are all alike: the rule of succession gives them 1/5 each.
     z = np.repeat(Z[:1], 4, axis=0)
@@ -234,6 +233,9 @@ def test_settings_and_limits(monkeypatch):
     for settings in ({"slide": -1}, {"slide": "far"}, {"tolerance": 0}):
         with pytest.raises(InputError, match=next(iter(settings))):
             Recognizer(**settings)
+    monkeypatch.setattr(logistic, "MAX_WORK", 100)
+    with pytest.raises(Inapplicable, match="the limit is 100"):
+        Logistic().fit(Z, LABELS)
     monkeypatch.setattr(base, "MAX_OUTLINES", 10)
     with pytest.raises(InputError, match="50 training outlines are more than the limit of 10"):
         Recognizer().fit(Z, LABELS)
