@@ -152,6 +152,8 @@ def main() -> None:
     skipped = [entry.problem for entry in entries if not entry.outline]
     for problem in skipped:
         print(f"Skipped: {problem}", file=sys.stderr)
+    if any(" data." in problem for problem in skipped):
+        print("Give such settings after --read, as in --read data.x=COLUMN.", file=sys.stderr)
     with threadpool_limits(1):  # the matrices are small, and more threads only wait
         rows = _complete(arguments, entries)
     _summarise(rows, arguments.out)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelcomp.core.arrays import Array, ReadOnly
+from modelcomp.core.arrays import Array, ReadOnly, generator
 from modelcomp.shapes import geometry
 from modelcomp.shapes.mending.broken import Broken
 from modelcomp.shapes.mending.views import resample
@@ -72,14 +72,14 @@ class Mended(ReadOnly):
         areas = np.array([geometry.signed_area(broken.mirror(seen))])
         perimeters = geometry.arc_lengths(np.append(seen, seen[0]))[-1:]
         step, visible_length = min(broken.step, perimeters[0] / _COARSEST), perimeters[0]
-        parts = []
+        parts, rng = [], generator(0, "gaps")
         for number, piece in enumerate(broken.pieces):
             new = np.empty(0, complex)
             if bridge := bridges.get(number):
                 count = np.clip(round(geometry.arc_lengths(bridge.path)[-1] / step) - 1, *_POINTS)
                 new = broken.mirror(resample(bridge.path, count + 2)[1:-1])
                 # Gaps are taken to be independent, so their draws are paired in no set order.
-                order = np.random.default_rng(number).permutation(len(bridge.areas))
+                order = rng.permutation(len(bridge.areas))
                 areas, perimeters = areas + bridge.areas[order], perimeters + bridge.lengths[order]
                 visible_length -= abs(bridge.path[-1] - bridge.path[0])
             parts += [piece, new]
