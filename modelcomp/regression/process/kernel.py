@@ -46,6 +46,10 @@ class Kernel:
         """For one input, complex a and r with k(τ) = Re Σ a·exp(−r|τ|), if there are any."""
         return None
 
+    def roundoff(self) -> float:
+        """The error in k that working with those leaves, where it is a threat to a valid kernel."""
+        return 0.0
+
     def rank(self, span: float) -> float:
         """For one input, about how many features reproduce k over `span` to rounding error."""
         return math.inf
@@ -138,6 +142,9 @@ class KernelSum(_Combination):
         scaled = [share * a for (share, _), (a, _) in zip(self._weighted(), terms, strict=True)]
         return np.concatenate(scaled), np.concatenate([rates for _, rates in terms])
 
+    def roundoff(self) -> float:
+        return sum(share * part.roundoff() for share, part in self._weighted())
+
     def rank(self, span: float) -> float:
         return sum(part.rank(span) for part in self.parts)
 
@@ -167,6 +174,9 @@ class KernelProduct(_Combination):
             return np.outer(left[0], a / 2).ravel(), np.add.outer(left[1], r).ravel()
 
         return reduce(multiply, terms) if (terms := self._exponentials()) else None
+
+    def roundoff(self) -> float:
+        return sum(part.roundoff() for part in self.parts)
 
     def rank(self, span: float) -> float:
         return math.prod(part.rank(span) for part in self.parts)

@@ -104,6 +104,9 @@ class SquaredExponential(_Radial):
         amplitudes, rates = _bell_exponentials()
         return amplitudes, rates / self._length
 
+    def roundoff(self) -> float:
+        return 1e-10
+
     def rank(self, span: float) -> float:
         return 8 + 2.6 * span / self._length
 
@@ -113,13 +116,13 @@ class SquaredExponential(_Radial):
 
 @cache
 def _bell_exponentials() -> Exponentials:
-    """Seven damped waves whose sum is within 2e-12 of exp(−τ²/2).
+    """Six damped waves whose sum is within 1e-10 of exp(−τ²/2). More would lose that to rounding.
 
     Their rates are the poles of the best rational approximation to its spectrum, found by the
     Carathéodory–Fejér method (Trefethen, Weideman and Schmelzer 2006).
     """
     series = np.fft.rfft(np.exp(-9 * np.tan(np.pi * np.arange(1024) / 1024) ** 2)).real
-    roots = np.roots(np.linalg.svd(hankel(series[1:76])).Vh[14])
+    roots = np.roots(np.linalg.svd(hankel(series[1:76])).Vh[12])
     roots = roots[(np.abs(roots) > 1) & (roots.imag > 0)]
     rates = np.sqrt(18 * ((roots - 1) / (roots + 1)) ** 2)
     lags = np.linspace(0, 4, 400) ** 2

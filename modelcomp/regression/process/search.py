@@ -4,15 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelcomp.core.arrays import Array
+from modelcomp.core.arrays import Array, generator
 from modelcomp.regression.process.hyperpriors import Unknown
 from modelcomp.regression.process.surface import Surface
 
 MAX_STEPS = 60
-_STARTS = 3
-_THINNED = 240  # rows on which a costly surface is first searched
-_MANY = 5000  # rows
-_COSTLY = 4e7  # multiplications
+_STARTS, _RESTARTS = 3, 8
+_FEW, _MANY = 320, 5000  # rows
+_COSTLY = 4e7  # multiplications, past which a surface is first searched on a quarter of the rows
 
 
 class Peak(NamedTuple):
@@ -32,20 +31,36 @@ def find_peaks(surface: Surface) -> list[Peak]:
     """The distinct peaks that may hold any probability, highest first."""
     start = np.zeros(sum(unknown.size for unknown in surface.unknowns) + 1)
     start[-1] = 2
-    data = surface.rows.data
-    if data.x.shape[1] > 1 and surface.solver(start).work > _COSTLY:
-        starts = [peak.point for peak in find_peaks(surface.thinned(_THINNED))[:2]]
-    else:
-        starts = _scan(surface, start)
-    return add_peaks(surface, [], starts)
+    rows = len(surface.rows.data)
+    # One length is cheap enough to scan on every row, where no faint signal can be missed.
+    if len(start) > 2 and rows > _FEW and surface.solver(start).work > _COSTLY:
+        rough = find_peaks(surface.thinned(rows // 4 + _FEW // 8))
+        return add_peaks(surface, [], [peak.point for peak in rough[:2]])
+    peaks = add_peaks(surface, [], _scan(surface, start))
+    if len(surface.unknowns) < 3:
+        return peaks
+    # The terms of a sum can trade roles, which no change of one unknown at a time would find.
+    rng = generator(0, "restarts")
+    for restart in range(_RESTARTS):
+        point = np.append(rng.standard_normal(len(start) - 1), peaks[0].point[-1])
+        for place, unknown in surface.places:
+            if unknown.isolated:
+                point[place] = peaks[0].point[place]
+                if restart % 2:
+                    point = min(_along(surface, point, place, unknown), key=_depth)[1]
+        peaks = _distinct([*peaks, climb(surface, point, peaks)])
+    return peaks
 
 
 def add_peaks(surface: Surface, known: list[Peak], starts: list[Array]) -> list[Peak]:
     """`known` and the peaks above `starts`, without repeats or those far below the highest."""
-    peaks = list(known)
     for point in starts:
-        peaks.append(climb(surface, point, peaks))
-        peaks.sort(key=lambda peak: -peak.height)
+        known = _distinct([*known, climb(surface, point, known)])
+    return known
+
+
+def _distinct(peaks: list[Peak]) -> list[Peak]:
+    peaks = sorted(peaks, key=lambda peak: -peak.height)
     return [
         peak
         for i, peak in enumerate(peaks)
@@ -124,22 +139,22 @@ def _depth(found: tuple[float, Array]) -> float:
 
 def _scan(surface: Surface, start: Array) -> list[Array]:
     """Starting points. Each unknown is scanned in turn from the best few points so far."""
-    ends = np.cumsum([unknown.size for unknown in surface.unknowns], dtype=int)
-    turns = [(slice(end - u.size, end), u) for u, end in zip(surface.unknowns, ends, strict=True)]
     # A wrong period hides everything else, so periods come first, and are tried again later.
-    turns.sort(key=lambda turn: not turn[1].isolated)
+    turns = sorted(surface.places, key=lambda turn: not turn[1].isolated)
     for place, unknown in turns:
         start[place] = unknown.scan[0] if unknown.isolated else 0
+    # The scan is coarse, so a peak may rise far above its nearest sample when the rows are many.
+    margin = 15 + surface.count / 10
     held = [(0.0, start)] if turns else [_best_ratio(surface, start)]
     for place, unknown in turns * (1 if len(turns) < 3 else 2):
         lines = [sorted(_along(surface, p, place, unknown), key=_depth) for _, p in held]
         # Each point keeps its best successor, so that one early leader cannot crowd out the rest.
-        found = [line[0] for line in lines]
+        bar = max(line[0][0] for line in lines) - margin
+        found = [line[0] for line in lines if line[0][0] > bar]
         found += sorted((one for line in lines for one in line[1:]), key=_depth)
         distinct = {point[:-1].tobytes(): (height, point) for height, point in found}
         held = sorted(list(distinct.values())[:_STARTS], key=_depth)
-    # The scan is coarse, so a peak may rise far above its nearest sample when the rows are many.
-    return [point for height, point in held if height > held[0][0] - 15 - surface.count / 10]
+    return [point for height, point in held if height > held[0][0] - margin]
 
 
 def climb(surface: Surface, point: Array, known: list[Peak]) -> Peak:

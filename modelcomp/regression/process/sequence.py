@@ -64,12 +64,21 @@ class Sequence(Factorising):
     def work(self) -> float:
         return len(self.rows.data) * (20 * width(self.exponentials) ** 2 + 1000)
 
-    @property
+    def _error(self, t: Array, weights: Array) -> float:
+        """Errors add up over the points within the kernel's reach. Large phases are rounded too."""
+        (amplitudes, rates), crowd = self.exponentials, 0.0
+        if self.kernel.roundoff():
+            reach, totals = 3 / rates.real[rates.real > 0].min(), np.cumsum(weights)
+            crowd = (totals[np.searchsorted(t, t + reach, "right") - 1] - totals + weights).max()
+        phases = np.abs(amplitudes) @ np.abs(rates.imag) * 2 * max(-t[0], t[-1]) * weights.max()
+        return float(self.kernel.roundoff() * crowd + 1e-15 * phases)
+
+    @cached_property
     def ceiling(self) -> float:
-        # Measured: the recursions magnify the terms' cancellation, and large phases are rounded.
-        amplitudes, rates = np.abs(self.exponentials[0]), np.abs(self.exponentials[1].imag)
-        phases = amplitudes @ rates * self.rows.data.domain.span[0] / 3
-        return float(1e13 / (amplitudes.sum() ** 4 / 300 + phases) * self.rows.least_noise)
+        return 0.05 / (self._error(self.rows.data.x[:, 0], 1 / self.rows.noise) + 1e-300)
+
+    def nugget(self, x: Array) -> float:
+        return 1e-12 * len(x) + 20 * self._error(np.sort(x[:, 0]), np.ones(len(x)))
 
     def _generators(self, t: Array) -> _Generators:
         amplitudes, rates = self.exponentials

@@ -49,10 +49,6 @@ class Centred:
         return float(np.log(self.noise).sum())
 
     @cached_property
-    def least_noise(self) -> float:
-        return float(self.noise.min())
-
-    @cached_property
     def precision(self) -> float:
         return float((1 / self.noise).sum())
 
@@ -97,7 +93,7 @@ class Solver:
 
     @property
     def ceiling(self) -> float:
-        """The ratio at which this solver's own rounding errors near a thousandth of the noise."""
+        """The ratio at which this solver's own rounding errors begin to matter beside the noise."""
         return math.inf
 
     def terms(self, ratio: float) -> tuple[float, float]:
@@ -155,6 +151,10 @@ class Factorising(Solver):
         """Turn `normal` draws, (len(x), count), into draws of N(0, ratio·k(x, x) + diag(noise))."""
         raise NotImplementedError
 
+    def nugget(self, x: Array) -> float:
+        """The white noise that draws at x need, so that close points leave k(x, x) definite."""
+        return 1e-11
+
     @cached_property
     def variance(self) -> float:
         shares = self.rows.shares
@@ -204,9 +204,7 @@ class Factorising(Solver):
     def wander(self, ratio: float, x: Array, count: int, rng: np.random.Generator) -> Array:
         """A prior draw, less the mean that data simulated from it would give (Matheron's rule)."""
         rows = self.rows
-        # Repeated or very close points would make the joint covariance singular.
-        floor = ratio * max(1e-11, 0.03 * rows.least_noise / self.ceiling)
-        noise = np.concatenate([rows.noise, np.full(len(x), floor)])
+        noise = np.concatenate([rows.noise, np.full(len(x), ratio * self.nugget(x))])
         normal = rng.standard_normal((len(noise), count))
         drawn = self.simulate(np.vstack([rows.data.x, x]), ratio, noise, normal)
         simulated, curve = np.split(drawn, [len(rows.noise)])

@@ -24,7 +24,7 @@ from modelcomp.regression.process.solver import Centred, Solver
 MAX_SIGNAL = 1e12
 SATURATED = 0.7
 _FAINT = 1e-6  # the weight of the priors in a maximum, which keeps a flat direction finite
-_NUDGE = 1e-5
+_NUDGE = 1e-4  # of a step, for the derivative of a kernel
 _PRECISE_ROWS = 1000  # up to which precision is worth a dense factorisation
 
 
@@ -73,13 +73,15 @@ class Surface:
         """The number of values left once the constant is integrated out."""
         return len(self.rows.data) - 1
 
-    def filled(self, point: Array) -> Kernel:
+    @cached_property
+    def places(self) -> list[tuple[slice, Unknown]]:
+        """Each unknown with its part of a point."""
         ends = itertools.accumulate(unknown.size for unknown in self.unknowns)
-        z = np.clip(point, -20, 20)
-        values = (
-            u.value(z[end - u.size : end]) for u, end in zip(self.unknowns, ends, strict=True)
-        )
-        return self.kernel.filled(values)
+        return [(slice(end - u.size, end), u) for u, end in zip(self.unknowns, ends, strict=True)]
+
+    def filled(self, point: Array) -> Kernel:
+        z = np.minimum(np.maximum(point, -20), 20)
+        return self.kernel.filled(unknown.value(z[place]) for place, unknown in self.places)
 
     def solver(self, point: Array) -> Solver:
         """The last kernel's are kept, since points that differ in g alone come in runs."""
@@ -103,8 +105,12 @@ class Surface:
         return ratio / math.hypot(ratio, self._ceiling(point))
 
     def held_down(self, point: Array) -> bool:
-        """Whether the limit binds though error bars fix the noise, so that the fit is spoilt."""
-        return self.rows.data.sigma is not None and bool(self.saturation(point) > SATURATED)
+        """Whether the limit spoils the fit: it binds, and is the solver's own and not the prior's,
+        or error bars keep the noise from rising to meet it."""
+        own = self.solver(point).ceiling < MAX_SIGNAL / self.rows.precision / 10
+        return bool(
+            self.saturation(point) > SATURATED and (own or self.rows.data.sigma is not None)
+        )
 
     def ratio(self, point: Array) -> float:
         """The kernel's variance over σ²."""
@@ -141,8 +147,10 @@ class Surface:
 
     def slopes(self, point: Array, height: float, steps: Array) -> tuple[Array, Array]:
         """The gradient, and minus the Hessian. `steps` are small beside the peak's widths."""
-        if self.rows.data.x.shape[1] > 1:
-            return self._information(point)
+        solver = self.solver(point)
+        costly = self.rows.data.x.shape[1] > 1 or self.count > 300
+        if isinstance(solver, dense.Dense) and len(point) > 2 and costly:
+            return self._information(solver, point, _NUDGE * steps)
         moves, size = np.diag(steps), len(point)
         up, down, both = np.empty(size), np.empty(size), np.zeros((size, size))
         for i in reversed(range(size)):
@@ -152,18 +160,17 @@ class Surface:
         curvature = (both + both.T + np.diag(2 * height - up - down)) / np.outer(steps, steps)
         return (up - down) / (2 * steps), curvature
 
-    def _information(self, point: Array) -> tuple[Array, Array]:
+    def _information(self, solver: dense.Dense, point: Array, sizes: Array) -> tuple[Array, Array]:
         """From one inverse, with the average of the observed and expected information as the
         curvature (Gilmour, Thompson and Cullis 1995)."""
-        solver, ratio, size = self.solver(point), self.ratio(point), len(point)
-        assert isinstance(solver, dense.Dense)
-        factor, nudges = solver.factor(ratio), _NUDGE * np.eye(size)
+        ratio, size = self.ratio(point), len(point)
+        factor, nudges = solver.factor(ratio), np.diag(sizes)
         traces, pulls, means = solver.responses(
             factor, [self.filled(point + n) for n in nudges[:-1]]
         )
         # Each derivative of A is a combination of K and the changes in K.
-        mixing = np.eye(size, k=-1) / _NUDGE
-        mixing[0] = np.append(means[1:] / _NUDGE / max(solver.variance, 1e-14), 1)
+        mixing = np.eye(size, k=-1) / sizes
+        mixing[0] = np.append(means[1:] / sizes[:-1] / max(solver.variance, 1e-14), 1)
         mixing[0] *= 1 - self.saturation(point) ** 2
         traces, pulls = ratio * traces @ mixing, ratio * pulls @ mixing
         misfit, gains = factor.pull @ self.rows.data.y[:, 0], factor.pull @ pulls
@@ -171,7 +178,8 @@ class Surface:
         curvature = pulls.T @ solver.project(factor, pulls)
         if self.rows.data.sigma is None:
             curvature -= np.outer(gains, gains) / misfit
-        up, down = (np.array([self.log_prior(point + s * n) for n in nudges]) for s in (10, -10))
-        bend = (2 * self.log_prior(point) - up - down) / (10 * _NUDGE) ** 2
-        gradient = (gains / variance - traces) / 2 + (up - down) / (20 * _NUDGE)
+        moves = 1e-3 * np.eye(size)
+        up, down = (np.array([self.log_prior(point + m) for m in ms]) for ms in (moves, -moves))
+        bend = (2 * self.log_prior(point) - up - down) / 1e-6
+        gradient = (gains / variance - traces) / 2 + (up - down) / 2e-3
         return gradient, curvature / (2 * variance) + np.diag(bend)
