@@ -66,8 +66,6 @@ def run(data: PointData, models: Sequence[Any], settings: Settings) -> xr.Datase
 def finish(
     data: PointData, results: xr.Dataset, models: Sequence[Any], settings: Settings, folder: Path
 ) -> xr.Dataset:
-    if results.log_bayes_factor.isnull().all():
-        raise InputError(f"No model suits these data. {results.skipped.values[0]}")
     best = results.isel(model=int(np.nanargmax(results.log_bayes_factor.values)))
     kept = best.cluster_weight.notnull().values
     parts = (best[f"cluster_{name}"].values[kept] for name in ("weight", "mean", "covariance"))

@@ -56,7 +56,9 @@ class CurveMixture(Mixture):
         columns = (columns - self.means) * (np.ptp(columns, axis=0) > 1e-12 * np.abs(self.means))
         self.root = np.zeros((0, 0))
         if columns.size:
-            triangle = np.linalg.qr(columns * np.sqrt(self.precision)[:, None], mode="r")
+            triangle = np.asarray(
+                np.linalg.qr(columns * np.sqrt(self.precision)[:, None], mode="r")
+            )
             root = prior.root(triangle, basis.groups(data.domain), self.size)
             root = np.diag(root) if root.ndim == 1 else root
             self.root = root @ np.linalg.svd(triangle @ root, full_matrices=False).Vh.T

@@ -142,17 +142,19 @@ class LineMixture(Mixture):
         for _ in range(2):
             gaps = t - (projection * mean[lines])[..., None]
             spread = np.einsum("kpn,kpn->p", mine, gaps**2) / np.maximum(known, 0.5)
-            spread = np.maximum(spread, self.grain)
+            spread = np.maximum(
+                outliers.shaken(np.where(known > 0.5, spread, 1), known, rng), self.grain
+            )
             mean[lines], deviation[lines] = centre_given(weight, middle, spread, 0, PLACE_VARIANCE)
         length = np.maximum(spread - noise - self.bar, spread / np.sqrt(known + 2))
         mean[lines + 1], width = scale_given(
-            length * known, known, self._length_floor(noise), 1, rng
+            length * (known + 0.6), known + 0.6, self._length_floor(noise), 1, rng
         )
         deviation[lines + 1] = np.minimum(width * spread / length, 1.4)
 
         floor = self._noise_floor(angle, length)
         if self.scatter:
-            freedom = np.maximum(counts - 2, 0).sum(axis=0)
+            freedom = np.maximum(np.maximum(counts - 2, 0).sum(axis=0), 1.5)
             mean[lines + 2], width = scale_given(
                 noise * freedom, freedom, floor.min(axis=0), NOISE_SCALE, rng
             )
@@ -169,7 +171,7 @@ class LineMixture(Mixture):
         places = np.arange(0, lines, 2)
         root[:, places + 1, places] = -(lever * turning).T
         if self.alike == 1:
-            root[:, 2, 0] = (offset * turning)[0]
+            root[:, 2, 0] = (offset * turning * (counts > 0.5))[0]
         return mean, root
 
     def _lines_given(
@@ -184,7 +186,9 @@ class LineMixture(Mixture):
         freedom = np.maximum(counts - 2, 0).sum(axis=0)
         ratio = np.maximum(misfit.sum(axis=0) / np.maximum(freedom, 0.5), self.grain)
         if plane.errors is None:
-            noise = ratio = np.where(freedom > 0.5, ratio, NOISE_SCALE**2)
+            noise = ratio = outliers.shaken(
+                np.where(freedom > 0.5, ratio, NOISE_SCALE**2), freedom, rng
+            )
             # A cloud that is nearly round says little about its direction.
             information = (information - misfit) ** 2 / information + misfit / (counts + 1)
         elif self.scatter:
@@ -192,7 +196,10 @@ class LineMixture(Mixture):
         else:
             noise, ratio = 0 * ratio, np.ones_like(ratio)
         turning = (information / ratio + 1.5) ** -0.5
-        angle = np.where(counts > 1.5, angle, rng.uniform(-1.2, 1.2, angle.shape))
+        # A wide turn swings the offset round an arc, so each kernel takes a short piece of it.
+        piece = turning / np.hypot(1, turning / 0.45)
+        angle = angle + np.sqrt(turning**2 - piece**2) * rng.standard_t(4, angle.shape)
+        angle, turning = np.where(counts > 1.5, angle, rng.uniform(-1.6, 1.6, angle.shape)), piece
         # A line near the end of the angle's range needs kernels at both ends.
         angle -= math.pi * np.round((angle + turning * rng.standard_normal(angle.shape)) / math.pi)
         return angle, pivot, turning, (weight / ratio + 1 / PLACE_VARIANCE) ** -0.5, noise

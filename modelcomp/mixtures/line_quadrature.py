@@ -31,7 +31,9 @@ class _Collapsed:
         self.middle = plane.points.mean(axis=1)
         self.points = plane.points - self.middle[:, None]
         if plane.errors is None:  # four points with the same mean and covariance stand for all
-            root = np.linalg.qr(self.points.T, mode="r").T * math.sqrt(2 / len(plane.data))
+            root = np.asarray(np.linalg.qr(self.points.T, mode="r")).T * math.sqrt(
+                2 / len(plane.data)
+            )
             self.points, self.copies = np.hstack([root, -root]), len(plane.data) / 4
 
     def __call__(self, angle: Array, length: Array, noise: Array) -> tuple[Array, ...]:

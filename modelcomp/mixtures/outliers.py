@@ -83,3 +83,9 @@ def part_of(mean: Array, deviation: Array, rng: np.random.Generator) -> tuple[Ar
     """A random, narrower part of a normal. With few outliers the width of the background's centre
     follows its breadth, which several such parts can cover where one normal cannot."""
     return mean + 0.6 * deviation * rng.standard_normal(mean.shape), 0.8 * deviation
+
+
+def shaken(variance: Array, freedom: Array, rng: np.random.Generator) -> Array:
+    """A variance moved by part of its doubt. The widths of other parameters follow it, and with
+    few points that funnel too takes kernels of many sizes."""
+    return variance * np.exp(rng.normal(0, 1.2 / (freedom + 0.7)))

@@ -158,7 +158,7 @@ class RobustFit(CurveFit):
         # A few draws, given the mean and variance of all, stand for the posterior. Each is drawn
         # in towards the mean, and makes up for it with a width of its own.
         mean = self._on_columns.mean(axis=1, keepdims=True)
-        root = np.linalg.qr((self._on_columns - mean).T, mode="r").T / math.sqrt(_DRAWS)
+        root = np.asarray(np.linalg.qr((self._on_columns - mean).T, mode="r")).T / math.sqrt(_DRAWS)
         few = slice(_COMPONENTS)
         shifts = self._on_columns[:, few] - self._on_columns[:, few].mean(axis=1, keepdims=True)
         variances = np.quantile(self._noise**2, (np.arange(_COMPONENTS) + 0.5) / _COMPONENTS)

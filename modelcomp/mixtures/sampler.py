@@ -22,7 +22,7 @@ Rows = slice | Array
 
 MAX_POINTS = 200_000
 ENOUGH = 50  # effective draws, below which the stated error cannot be trusted
-_FREEDOM = 6
+_FREEDOM = 4
 _BLOCK_VALUES = 1 << 14
 _SEARCH_POINTS = 300
 
@@ -140,7 +140,7 @@ class Kernels:
         distances = (np.linalg.solve(self.root, gaps.mT) ** 2).sum(axis=1)
         near = np.argsort(distances, axis=1)[:, : count // 3]
         gaps = np.take_along_axis(gaps, near[..., None], axis=1) / math.sqrt(2 * near.shape[1])
-        root = np.linalg.qr(np.concatenate([self.root.mT, gaps], axis=1), mode="r").mT
+        root = np.asarray(np.linalg.qr(np.concatenate([self.root.mT, gaps], axis=1), mode="r")).mT
         return Kernels(self.mean, root)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
@@ -206,6 +206,15 @@ def _emptied(mixture: Mixture, best: Array, rng: np.random.Generator) -> Kernels
     return mixture.kernels(choose(memberships(joint.repeat(2, axis=1))[1], rng), slice(None), rng)
 
 
+def _scattered(mixture: Mixture, best: Array, count: int, rng: np.random.Generator) -> Kernels:
+    """Kernels for assignments that are drawn at random, for some or all of the points. A few
+    points leave room for many small peaks, of which the search keeps only the highest."""
+    shares = memberships(mixture.log_joint(best))[1]
+    weights = rng.dirichlet(np.ones(len(shares)), count).T[..., None]
+    freed = np.minimum(np.exp(rng.uniform(-3, 1.5, (count, 1))), 1)
+    return mixture.kernels(choose(freed * weights + (1 - freed) * shares, rng), slice(None), rng)
+
+
 def _weigh(
     mixture: Mixture, kernels: Kernels, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
@@ -230,7 +239,7 @@ def _adapted(
 ) -> Kernels:
     """Kernels for `count` assignments drawn from this round, and some of the old ones."""
     # Flattened weights send more kernels to the tails, where the large weights arise.
-    parents = draws[:, resample(log_weights * 0.6, count, rng)]
+    parents = draws[:, resample(log_weights * 0.5, count, rng)]
     shares = choose(memberships(mixture.log_joint(parents))[1], rng)
     fresh = mixture.kernels(shares, slice(None), rng)
     if _effective(log_weights) < 0.2 * len(log_weights):
@@ -245,24 +254,40 @@ def sample(mixture: Mixture, rng: np.random.Generator, effort: float, keep: int)
     )
     batch = int(np.clip(2 * 10**6 // mixture.size, 200, 1000))
     kernels = _search(mixture, count // 2, rng)
-    kept = kernels[: count // 12] + _emptied(mixture, kernels.mean[:1].T, rng)
+    best = kernels.mean[:1].T
+    kept = kernels[: count // 12] + _emptied(mixture, best, rng)
+    scattered = min(count * 30 // mixture.size, count)
+
+    def guarded(kernels: Kernels) -> Kernels:
+        return (
+            kernels + kept + _scattered(mixture, best, scattered, rng)
+            if scattered
+            else kernels + kept
+        )
+
     for step in range(6):
-        draws, log_weights = _weigh(mixture, kernels + kept, batch, rng)
+        draws, log_weights = _weigh(mixture, guarded(kernels), batch, rng)
         kernels = _adapted(mixture, kernels, draws, log_weights, count, rng)
         if step and _effective(log_weights) > 0.2 * batch / step:
             break
     for attempt in range(3):
+        if _effective(log_weights) < 0.25 * len(log_weights):
+            kernels += _adapted(mixture, kernels, draws, log_weights, 2 * count, rng)[: 2 * count]
         wanted = 1100 * effort * (len(log_weights) / _effective(log_weights) - 1)
         total = int(np.clip(wanted, 2 * batch, max(8 * effort, 2) * batch))
         # The estimate uses fresh draws alone, so adapting to the earlier ones cannot bias it.
-        draws, log_weights = _weigh(mixture, kernels + kept, total, rng)
+        draws, log_weights = _weigh(mixture, guarded(kernels), total, rng)
         if _effective(log_weights) > min(4 * ENOUGH, total / 20) or attempt == 2:
             break
-        kernels = _adapted(mixture, kernels, draws, log_weights, count, rng) + kernels[::3]
+        kernels = kernels[::2]
     effective, total = _effective(log_weights), len(log_weights)
+    shares = np.exp(log_weights - log_sum_exp(log_weights))
+    # Weights larger than any seen are missing from the variance. The tail's excess measures them.
+    tail = np.sort(shares)[-math.isqrt(total) // 2 :]
+    unseen = (tail - tail[0]).sum()
     return Sampled(
         float(log_sum_exp(log_weights)) - math.log(total),
-        math.sqrt(max(1 / effective - 1 / total, 0)),
+        math.sqrt(max(1 / effective - 1 / total, 0) + unseen**2),
         effective >= ENOUGH,
         draws[:, rng.permutation(resample(log_weights, keep, rng))],
     )

@@ -40,7 +40,7 @@ def _best(results: xr.Dataset) -> xr.Dataset:
     return best.isel(other_column=slice(best.sizes["column"]))
 
 
-def _colour(cluster: int) -> str:
+def _colour(cluster: int | np.integer) -> str:
     return style.PALETTE[cluster % len(style.PALETTE)]
 
 
