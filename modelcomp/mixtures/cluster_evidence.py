@@ -59,11 +59,11 @@ def mixture_evidence(
         pooled = _pooled(np.concatenate(runs), subject)
         error = math.hypot(pooled.error, _SHORTFALL * (pooled.log_value - floor))
         found.append(replace(pooled, error=error))
-    # A sampler fails by missing mass, so the higher estimate is the sounder.
-    best = max(found, key=lambda evidence: evidence.log_value)
-    return replace(
-        best, converged=best.converged and best.log_value + 3 * best.error > floor - 1
-    ), bound
+    best = max(found, key=lambda evidence: evidence.log_value - 2 * evidence.error)
+    # A sampler fails by missing mass, so a higher estimate, however rough, casts doubt on it.
+    error = max(best.error, (max(one.log_value for one in found) - best.log_value) / 2)
+    converged = best.converged and best.log_value + 3 * error > floor - 1
+    return replace(best, error=error, converged=converged), bound
 
 
 def _pooled(runs: Array, subject: Subject) -> Evidence:

@@ -113,7 +113,7 @@ class LinePosterior(StraightLine):
         require_count("size", size, 2, 2000)
         centre, grids, kernels = self.mean_angle, [], []
         for values in self.about(centre):
-            width = 0.25 * _deviation(values)
+            width = 0.3 * _deviation(values)
             low, high = np.quantile(values, [0.001, 0.999])
             grids.append(np.linspace(low - 3 * width, high + 3 * width, size))
             squares = np.minimum(((grids[-1][:, None] - values) / width) ** 2, 200)
@@ -170,7 +170,7 @@ class LinePosterior(StraightLine):
 
 def _deviation(values: Array) -> float:
     """The standard deviation of a normal with the same quartiles."""
-    return max(float(np.ptp(np.quantile(values, [0.25, 0.75]))) / 1.349, 1e-150)
+    return max(float(np.ptp(np.quantile(values, [0.25, 0.75]))) / 1.349, 1e-140)
 
 
 def _circular_median(angles: Array) -> float:

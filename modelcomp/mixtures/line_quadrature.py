@@ -19,8 +19,8 @@ from modelcomp.mixtures.outliers import log_half_cauchy, variance_of
 from modelcomp.mixtures.plane import Plane, axes
 from modelcomp.mixtures.sampler import Sampled
 
-_TOLERANCE = 3e-3  # on the change from half as many nodes, which is far above the true error
-_WORK = 4_000_000  # nodes times points, past which a grid is not refined
+_TOLERANCE = 0.01  # on the change from half as many nodes, which is far above the true error
+_WORK = 2_000_000  # nodes times points, past which a grid is not refined
 
 
 class _Collapsed:

@@ -99,7 +99,7 @@ class Plane:
         if self.errors is not None:
             variance, covariance, _ = self.bars(angle, rows)
             weights, lean = shares / variance, covariance / variance
-        total = weights.sum(axis=-1) + 1e-12
+        total = weights.sum(axis=-1) + 1e-100
         pivot = weights @ points.T / total[..., None]
         t, d = (v @ points - (v * pivot).sum(axis=-1, keepdims=True) for v in axes(angle))
         if lean is not None:

@@ -274,10 +274,10 @@ def sample(mixture: Mixture, rng: np.random.Generator, effort: float, keep: int)
         if _effective(log_weights) < 0.25 * len(log_weights):
             kernels += _adapted(mixture, kernels, draws, log_weights, 2 * count, rng)[: 2 * count]
         wanted = 1100 * effort * (len(log_weights) / _effective(log_weights) - 1)
-        total = int(np.clip(wanted, 2 * batch, max(8 * effort, 2) * batch))
+        total = int(np.clip(wanted, 2 * batch, max((8, 8, 24)[attempt] * effort, 2) * batch))
         # The estimate uses fresh draws alone, so adapting to the earlier ones cannot bias it.
         draws, log_weights = _weigh(mixture, guarded(kernels), total, rng)
-        if _effective(log_weights) > min(4 * ENOUGH, total / 20) or attempt == 2:
+        if _effective(log_weights) > min(3 * ENOUGH, total / 20) or attempt == 2:
             break
         kernels = kernels[::2]
     effective, total = _effective(log_weights), len(log_weights)

@@ -56,7 +56,7 @@ def page(results: xr.Dataset) -> Page:
         sections.append(
             Section("What the models generate", [Plot("samples", caption, partial(samples, one))])
         )
-    conclusion = [evidence.verdict(one), *_findings(one), f"Assumed: {one.assumption.item()}."]
+    conclusion = [_verdict(one), *_findings(one), f"Assumed: {one.assumption.item()}."]
     warnings = [*_doubts(one), *sampling_warnings(one)]
     return Page(
         "Lines and outliers", conclusion, warnings, evidence.ranking(one), sections, _PRIORS
@@ -67,18 +67,38 @@ def _line(model: xr.Dataset, line: int = 0, estimate: int = 0) -> StraightLine:
     return StraightLine(model.angle.values[line, estimate], model.offset.values[line, estimate])
 
 
+def _likeliest(one: xr.Dataset) -> xr.Dataset:
+    return one.isel(model=int(one.posterior_probability.values.argmax()))
+
+
+def _verdict(one: xr.Dataset) -> str:
+    """The models of several lines share one family's prior, so the highest evidence among them
+    need not be the most probable model."""
+    likeliest, best = _likeliest(one), evidence.best_model(one)
+    if best is None or likeliest.log_bayes_factor == 0:
+        return evidence.verdict(one)
+    return (
+        f"The most probable model is {likeliest.model.item()} "
+        f"({evidence.percent(likeliest.posterior_probability.item())}). The highest evidence is "
+        f"that of {best.model.item()}, by {-likeliest.log_bayes_factor.item():.2f} nats, but it "
+        "shares its family's prior probability with others."
+    )
+
+
 def _with_outliers(one: xr.Dataset) -> xr.Dataset | None:
-    """The best model with outliers, among those of one line unless another is best of all."""
+    """The best model with outliers, among those of one line unless another is the likeliest."""
     if "outlier_probability" not in one:
         return None
     robust = one.isel(model=one.outlier_rate.notnull().values)
-    robust = robust.isel(model=((robust.complexity == 1) | (robust.log_bayes_factor == 0)).values)
+    robust = robust.isel(
+        model=((robust.complexity == 1) | (robust.model == _likeliest(one).model.item())).values
+    )
     return evidence.best_model(robust)
 
 
 def _findings(one: xr.Dataset) -> list[str]:
-    findings, best, robust = [], evidence.best_model(one), _with_outliers(one)
-    if best is not None and (count := int(best.complexity)):
+    findings, best, robust = [], _likeliest(one), _with_outliers(one)
+    if count := int(best.complexity):
         x, y = one.column_name.values
         lines = "; ".join(repr(_line(best, k)) for k in range(count))
         named = "" if (x, y) == ("x", "y") else f", where x is {x} and y is {y}"
@@ -89,7 +109,7 @@ def _findings(one: xr.Dataset) -> list[str]:
     listed = ", ".join(f"{row:.0f}" for row in rows[:_LISTED])
     listed += f" and {len(rows) - _LISTED:,} more" if len(rows) > _LISTED else ""
     flagged = f"row{'s' * (len(rows) > 1)} {listed}" if len(rows) else "no row"
-    line = f" is {_line(robust)!r}, and" if robust.log_bayes_factor < 0 else ""
+    line = f" is {_line(robust)!r}, and" if robust.model != best.model else ""
     findings.append(f"The fit of {robust.model.item()}{line} sets aside {flagged}.")
     plain = ranked(
         one.isel(model=((one.complexity == robust.complexity) & one.outlier_rate.isnull()).values)

@@ -102,7 +102,7 @@ def line_posterior(results: xr.Dataset, ax: Axes | None = None) -> Array:
     """The posterior of the best single line, over its angle and offset, with its estimates."""
     model = best_single_line(one_setting(results))
     assert model is not None, "no model of one line was fitted"
-    joint, marginal = style.panels(ax, 1, 2, (7.4, 3.1))[0]
+    joint, marginal = style.panels(ax, 1, 2, (8.4, 3.2))[0]
     angles, offsets, density = (
         model[k].values for k in ("grid_angle", "grid_offset", "line_density")
     )
@@ -130,4 +130,5 @@ def line_posterior(results: xr.Dataset, ax: Axes | None = None) -> Array:
     for panel in (joint, marginal):
         panel.set_xlabel("angle from the x axis (degrees)")
         panel.locator_params(nbins=4)
+        panel.ticklabel_format(axis="x", useOffset=bool(np.ptp(angles) < 1e-5))
     return np.array([joint, marginal])

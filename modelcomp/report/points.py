@@ -50,7 +50,7 @@ def sampling_warnings(one: xr.Dataset) -> list[str]:
         (one.log_bayes_factor_error > 0.01)
         & (one.log_bayes_factor + 2 * one.log_bayes_factor_error > 0)
     )
-    if (doubtful & (one.evidence_method == "sampled")).any():
+    if (doubtful & (one.evidence_method == "sampled") & (one.log_bayes_factor > -10)).any():
         warnings.append("effort=4 takes four times the draws, and about halves the sampling error.")
     return warnings
 
