@@ -2,9 +2,9 @@
 
 For centred points of about unit spread, a component with scale β has the prior
 
-    Σ ~ InverseWishart(d + 2, βI),    μ | Σ ~ N(0, 4Σ/β).
+    Σ ~ InverseWishart(d + 2, βI),    μ | Σ ~ N(0, 400Σ/β).
 
-Each variance then has the mean β, in all three forms of Σ, and centres spread like the data
+Each variance then has the mean β, in all three forms of Σ, and centres spread equally widely
 whatever β is. The components of a mixture share one β, equally likely to be any of the form's
 `scales`, so tight clusters are not inflated by a prior meant for loose ones.
 
@@ -25,7 +25,8 @@ from scipy.special import digamma, gammaln
 from modelcomp.core.arrays import Array
 from modelcomp.core.spectrum import LOG_2PI
 
-CENTRE_WEIGHT = 0.25
+# Wide, because a narrower prior makes a second copy of a cluster nearly free.
+CENTRE_WEIGHT = 1 / 400
 _LOG_PI = math.log(math.pi)
 
 

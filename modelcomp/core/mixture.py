@@ -15,8 +15,8 @@ from modelcomp.core.arrays import Array, ReadOnly, log_sum_exp
 from modelcomp.core.components import Form
 from modelcomp.core.spectrum import LOG_2PI
 
-# Of each weight. At 1, nearly empty components cost so little that the count is hardly identified.
-CONCENTRATION = 4.0
+# Of each weight. Less makes empty components cheap; more makes unequal clusters split.
+CONCENTRATION = 2.0
 _BLOCK_VALUES = 1 << 17
 _KEPT_VALUES = 1 << 24
 

@@ -91,5 +91,5 @@ def _bounded(bound: Bound, points: Array, subject: Subject) -> Evidence:
         return Evidence(_log_bound(bound), 0.0, "exact", subject)
     shares = bound.mixture.membership(points[:: 1 + len(points) // 5000])
     narrowing = ((shares**2).sum(axis=0) + 1) / (shares.sum(axis=0) + 1)
-    slack = -len(bound.sums) * float(np.log(narrowing).sum())
+    slack = len(bound.sums) * float(np.abs(np.log(narrowing)).sum())
     return Evidence(_log_bound(bound), slack, "variational", subject, bound.converged)

@@ -259,25 +259,22 @@ def sample(mixture: Mixture, rng: np.random.Generator, effort: float, keep: int)
     scattered = min(count * 30 // mixture.size, count)
 
     def guarded(kernels: Kernels) -> Kernels:
-        return (
-            kernels + kept + _scattered(mixture, best, scattered, rng)
-            if scattered
-            else kernels + kept
-        )
+        kernels += kept
+        return kernels + _scattered(mixture, best, scattered, rng) if scattered else kernels
 
     for step in range(6):
         draws, log_weights = _weigh(mixture, guarded(kernels), batch, rng)
         kernels = _adapted(mixture, kernels, draws, log_weights, count, rng)
         if step and _effective(log_weights) > 0.2 * batch / step:
             break
-    for attempt in range(3):
+    for _ in range(3 if mixture.alike < 4 else 1):  # each draw costs K! evaluations
         if _effective(log_weights) < 0.25 * len(log_weights):
             kernels += _adapted(mixture, kernels, draws, log_weights, 2 * count, rng)[: 2 * count]
         wanted = 1100 * effort * (len(log_weights) / _effective(log_weights) - 1)
-        total = int(np.clip(wanted, 2 * batch, max((8, 8, 24)[attempt] * effort, 2) * batch))
+        total = int(np.clip(wanted, 2 * batch, max(8 * effort, 2) * batch))
         # The estimate uses fresh draws alone, so adapting to the earlier ones cannot bias it.
         draws, log_weights = _weigh(mixture, guarded(kernels), total, rng)
-        if _effective(log_weights) > min(3 * ENOUGH, total / 20) or attempt == 2:
+        if _effective(log_weights) > min(2 * ENOUGH, total / 20):
             break
         kernels = kernels[::2]
     effective, total = _effective(log_weights), len(log_weights)

@@ -24,8 +24,8 @@ from modelcomp.report.points import (
 
 _SURE = 0.9
 _PRIORS = (
-    "The weights are Dirichlet(4, ..., 4). In standardised columns, a cluster's covariance is "
-    "inverse-Wishart with mean βI, and its centre is normal with covariance 4Σ/β. The clusters "
+    "The weights are Dirichlet(2, ..., 2). In standardised columns, a cluster's covariance is "
+    "inverse-Wishart with mean βI, and its centre is normal with covariance 400Σ/β. The clusters "
     "share β, which is equally likely to be 1, 1/3, 1/9, ... 1/3¹⁵.",
     "Each evidence covers all K! labellings. The clusters that are shown are the posterior means "
     "about the best peak that was found.",

@@ -22,8 +22,8 @@ def half_cauchy_nodes(scale, count):
 
 
 def _wishart_marginals(points, members, scale, freedom):
-    """Of each subset, for Σ ~ InverseWishart(freedom, scale·I) and μ ~ N(0, 4Σ/scale)."""
-    d, count, weight = points.shape[1], members.sum(axis=1), scale / 4
+    """Of each subset, for Σ ~ InverseWishart(freedom, scale·I) and μ ~ N(0, 400Σ/scale)."""
+    d, count, weight = points.shape[1], members.sum(axis=1), scale / 400
     first = members @ points
     scatter = np.einsum("sn,ni,nj->sij", members, points, points) + scale * np.eye(d)
     scatter -= first[:, :, None] * first[:, None] / (count + weight)[:, None, None]
@@ -43,7 +43,7 @@ def _marginals(points, members, scale, covariance):
         return _wishart_marginals(points, members, scale, d + 2)
     if covariance == "diagonal":
         return sum(_wishart_marginals(column[:, None], members, scale, 3) for column in points.T)
-    count, weight = members.sum(axis=1), scale / 4
+    count, weight = members.sum(axis=1), scale / 400
     squares = members @ (points**2).sum(axis=1) - ((members @ points) ** 2).sum(axis=1) / (
         count + weight
     )
@@ -65,9 +65,9 @@ def cluster_evidence(points, count, covariance):
     for scale in 3.0 ** -np.arange(16):
         each = _marginals((points - points.mean(axis=0)) / spread, members, scale, covariance)
         totals.append(
-            logsumexp((each + gammaln(members.sum(axis=1) + 4) - gammaln(4))[masks].sum(axis=0))
+            logsumexp((each + gammaln(members.sum(axis=1) + 2) - gammaln(2))[masks].sum(axis=0))
         )
-    weights = gammaln(4 * count) - gammaln(4 * count + n)
+    weights = gammaln(2 * count) - gammaln(2 * count + n)
     return logsumexp(totals) - np.log(16) + weights - n * np.log(spread).sum()
 
 

@@ -78,6 +78,14 @@ def test_the_evidence_finds_three_clusters(count, dimension):
     )
 
 
+def test_a_large_cluster_is_not_split_to_match_small_ones():
+    centres = np.repeat([[0, 0], [7, 0], [0, 8]], [130, 14, 6], axis=0)
+    points = np.random.default_rng(0).normal(centres)
+    assert (
+        mc.compare([mc.Clusters(k) for k in (2, 3, 4)], points).log_evidence.idxmax() == "full(3)"
+    )
+
+
 def test_old_faithful_has_short_and_long_eruptions():
     fit = mc.Clusters(2).fit(FAITHFUL)
     assert fit.log_evidence > mc.Clusters(1).fit(FAITHFUL).log_evidence + 100
