@@ -11,7 +11,6 @@ from typing import Any
 from modelcomp.core.errors import InputError
 from modelcomp.io.files import naming
 from modelcomp.io.outlines import checked_options, outline_files, read_curves
-from modelcomp.io.store import save_text
 from modelcomp.shapes.mending.broken import Broken
 from modelcomp.shapes.mending.mended import Mended
 
@@ -106,6 +105,7 @@ def _identity(path: Path) -> tuple[int, int]:
 def save_mended(mended: Mended, path: Path) -> None:
     """Write the columns x, y, completed, with every digit of each coordinate."""
     rows = zip(mended.points.tolist(), mended.completed.tolist(), strict=True)
-    save_text(
-        "x,y,completed\n" + "".join(f"{z.real!r},{z.imag!r},{new:d}\n" for z, new in rows), path
-    )
+    body = "".join(f"{z.real!r},{z.imag!r},{new:d}\n" for z, new in rows)
+    # `store.save_text` waits for the disk, which can take longer than the completion did.
+    path.unlink(missing_ok=True)
+    path.write_text(f"x,y,completed\n{body}", encoding="utf-8", newline="")
