@@ -8,6 +8,7 @@ import xarray as xr
 from scipy.special import expit
 
 from modelcomp.comparison.table import subject_label as subject_label
+from modelcomp.core.arrays import log_sum_exp
 from modelcomp.regression.predictive import Predictive
 from modelcomp.regression.priors import ZellnerSiow
 from modelcomp.regression.subsets.model import Subsets, SubsetsFit
@@ -83,6 +84,10 @@ def describe(fit: SubsetsFit) -> xr.Dataset:
     included[:, free] = posterior.top
     factors, log_prior = posterior.top_log_factor, problem.log_prior[posterior.top.sum(axis=1)]
 
+    # A sampled total can fall just short of what the listed subsets are known to hold.
+    log_weights = log_prior + factors
+    log_total = max(posterior.log_total, float(log_sum_exp(log_weights)))
+
     def each_model(value: Any) -> tuple[str, Any]:
         return "model", np.full(len(factors), value)
 
@@ -97,13 +102,13 @@ def describe(fit: SubsetsFit) -> xr.Dataset:
         "log_evidence": ("model", constant.log_value + factors),
         "log_evidence_error": each_model(problem.factors.error),
         "evidence_method": each_model("quadrature"),
-        "evidence_converged": each_model(True),
+        "evidence_converged": each_model(posterior.converged),
         "evidence_subject": each_model(subject_label(constant.subject)),
         "failure": each_model(""),
         "log_bayes_factor": ("model", factors - factors.max()),
         "log_bayes_factor_against_constant": ("model", factors),
         "prior_probability": ("model", np.exp(log_prior)),
-        "posterior_probability": ("model", np.exp(log_prior + factors - posterior.log_total)),
+        "posterior_probability": ("model", np.exp(log_weights - log_total)),
         "included": (("model", "predictor"), included),
         "inclusion_probability": each_predictor(expit(posterior.log_odds), 1.0),
         "inclusion_error": each_predictor(posterior.inclusion_error, 0.0),
@@ -114,7 +119,7 @@ def describe(fit: SubsetsFit) -> xr.Dataset:
         "coefficient_mean": ("column", fit.weights),
         "coefficient_std": ("column", fit.weight_std),
         "size_probability": ("size", posterior.sizes),
-        "log_total_evidence": constant.log_value + posterior.log_total,
+        "log_total_evidence": constant.log_value + log_total,
         "log_total_evidence_error": posterior.log_total_error,
         "sampled": fit.sampled,
         "converged": posterior.converged,

@@ -25,7 +25,7 @@ def _leading(results: xr.Dataset) -> Array:
 
 
 def _label_rows(ax: Axes, names: Array) -> None:
-    short = [name if len(name) <= 28 else f"{name[:27]}…" for name in map(str, names)]
+    short = [name if len(name) <= 28 else f"{name[:15]}…{name[-12:]}" for name in map(str, names)]
     ax.set_yticks(range(len(short)), [style.plain(name) for name in short])
     ax.set_ylim(len(short) - 0.5, -0.5)
 
@@ -49,9 +49,7 @@ def inclusion(results: xr.Dataset, ax: Axes | None = None) -> Array:
     left.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0.1)
 
     top = _listed(results).isel(model=slice(_SHOWN))
-    shares = np.nan_to_num(top.posterior_probability.values)
-    known = shares.sum() > 0
-    edges = np.append(0, np.cumsum(shares if known else np.ones(len(shares))))
+    edges = np.append(0, np.cumsum(top.posterior_probability.values + 1e-200))
     held = top.included.transpose("predictor", "model").values.astype(float)
     colour_map = ListedColormap(["#F0F0F0", style.BLUE])
     right.pcolormesh(
@@ -64,8 +62,10 @@ def inclusion(results: xr.Dataset, ax: Axes | None = None) -> Array:
         ec="w",
         lw=0.4,
     )
-    right.set_xlabel("top subsets, by cumulative probability" if known else "top subsets, by rank")
+    right.set_xlabel("top subsets, by cumulative probability")
     right.tick_params(left=False)
+    right.xaxis.set_major_formatter("{x:.2g}")
+    right.locator_params(axis="x", nbins=4)
     _label_rows(left, results.predictor.values)
     return np.array([left, right])
 
@@ -95,6 +95,8 @@ def effects(results: xr.Dataset, ax: Axes | None = None) -> Array:
     right.plot(results.fitted, results.observed, ".", color=style.BLUE, alpha=0.6, rasterized=True)
     right.axline((results.observed.mean().item(),) * 2, slope=1, color=style.GREY, lw=0.8)
     right.set(xlabel=f"averaged fit of {response}", ylabel=response)
+    for panel in (middle, right):
+        panel.set_box_aspect(1)
     return np.array([left, middle, right])
 
 
@@ -159,7 +161,7 @@ def page(stored: xr.Dataset) -> Page:
 def _names(results: xr.Dataset, chosen: Array) -> str:
     order = np.argsort(-results.inclusion_probability.values, kind="stable")
     names = results.predictor.values[order[chosen[order]]]
-    return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
 def _conclusion(results: xr.Dataset) -> list[str]:
@@ -175,21 +177,19 @@ def _conclusion(results: xr.Dataset) -> list[str]:
     said = [text.format(_names(results, chosen)) for text, chosen in groups.items() if chosen.any()]
     said[0] = said[0].replace("They", "The data", 1)
     best, count = results.isel(model=0), int(free.sum())
-    share = best.posterior_probability.item()
     total = f"{2**count:,}" if count <= 30 else f"2^{count}"
-    return [
-        " ".join(said),
-        f"The most probable of the {total} subsets is {best.model.item()}"
-        + (f" (probability {percent(share)})" if np.isfinite(share) else "")
-        + ". Its Bayes factor against the constant alone is "
-        f"{factor_in_words(best.log_bayes_factor_against_constant.item())}."
-        + (
-            " Subsets were sampled; the standard error of an inclusion probability is at most "
-            f"{results.inclusion_error.max().item():.3f}."
-            if results.sampled
-            else ""
-        ),
-    ]
+    among = "subset that the sampler met" if results.sampled else f"of the {total} subsets"
+    top = (
+        f"The most probable {among} is {best.model.item()} (probability "
+        f"{percent(best.posterior_probability.item())}). Its Bayes factor against the constant "
+        f"alone is {factor_in_words(best.log_bayes_factor_against_constant.item())}."
+    )
+    if results.sampled:
+        top += (
+            f" Of {total} subsets, a sample gives each inclusion probability with a standard "
+            f"error of at most {results.inclusion_error.max().item():.3f}."
+        )
+    return [" ".join(said), top]
 
 
 def _warnings(results: xr.Dataset) -> list[str]:
@@ -210,6 +210,11 @@ def _warnings(results: xr.Dataset) -> list[str]:
         other = results.other_prior_inclusion.values
         if (moved := (np.abs(other - chance) > 0.2) & ((other > 0.5) != (chance > 0.5))).any():
             warnings.append(f"The verdict on {_names(results, moved)} depends on model_prior.")
+    elif len(chance) > 20 and json.loads(results.attrs["config"])["model_prior"] == "uniform":
+        warnings.append(
+            "The uniform model prior expects half of these many predictors to matter, so some will "
+            "get in by chance. model_prior=beta-binomial allows for their number."
+        )
     residual = (results.observed - results.fitted).values
     distance = np.abs(residual - np.median(residual))
     if (scale := 1.48 * np.median(distance)) > 1e-9 * results.observed.std():
@@ -243,10 +248,10 @@ def _predictor_table(results: xr.Dataset) -> Table:
 
 def _ranking(results: xr.Dataset) -> Table:
     shown = {
-        "model": "subset",
         "log_evidence": "log evidence",
         "log_bayes_factor": "log BF",
         "posterior_probability": "probability",
+        "model": "subset",
     }
     return Table(
         "ranking",

@@ -21,9 +21,8 @@ def main() -> None:
             covered.append(gaps[-1] <= 2 * found.inclusion_error.values + 1e-9)
             gap = abs(found.log_total_evidence - exact.log_total_evidence)
             totals.append(gap <= 2 * found.log_total_evidence_error)
-        print(
-            f"| {correlation} | {np.max(gaps):.4f} | {np.mean(covered):.0%} | {np.mean(totals):.0%} |"
-        )
+        shares = f"{np.mean(covered):.0%} | {np.mean(totals):.0%}"
+        print(f"| {correlation} | {np.max(gaps):.4f} | {shares} |")
 
 
 if __name__ == "__main__":

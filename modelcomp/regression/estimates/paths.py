@@ -92,9 +92,13 @@ class Problem:
             high = 2 * np.abs(self.target @ self.design).max()
             return np.geomspace(high, 1e-5 * high * lengths[used].min() / lengths.max(), 100)
         # The penalty at which one column that explained all of y would be shrunk by about half.
-        halving = lengths[used] ** power * np.linalg.norm(self.target) ** (2 - power)
-        low, high = halving.min() * 1e-4**power, halving.sum() * 10**power
-        return np.geomspace(high, low, 100 if power == 2 else 40)
+        halving = power * np.log10(lengths[used]) + (2 - power) * np.log10(
+            np.linalg.norm(self.target)
+        )
+        low, high = halving.min() - 4 * power, halving.max() + np.log10(len(halving)) + power
+        if max(-low, high) > 300:
+            raise InputError(f"In these units, the weights to the power {power:g} overflow.")
+        return np.logspace(high, low, 100 if power == 2 else 40)
 
     def path(self, penalties: Array) -> "Path":
         order = np.argsort(-penalties)

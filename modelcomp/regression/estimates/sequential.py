@@ -26,7 +26,10 @@ from modelcomp.regression.solution import solve
 
 def _domain(interval: Any) -> Domain:
     """From (low, high), or one such pair for each input."""
-    ends = np.asarray(interval).T
+    try:
+        ends = np.asarray(interval).T
+    except ValueError:  # pairs of different lengths
+        ends = np.empty(0)
     if ends.ndim == 0 or len(ends) != 2:
         raise InputError("interval is (low, high), or a list of one such pair for each input.")
     (low, high), names, dates = as_columns(ends, "x")

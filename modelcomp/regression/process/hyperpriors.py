@@ -7,7 +7,7 @@ there are no bounds and no units.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -35,17 +35,26 @@ class Unknown:
     isolated: bool = False
 
 
-def _log_uniform(low: float, high: float) -> Callable[[Array], float]:
-    return lambda z: float(low * (high / low) ** ndtr(z[0]))
+def _log_uniform(low: float, high: float, z: Array) -> float:
+    return float(low * (high / low) ** ndtr(z[0]))
+
+
+def _log_normal(medians: Array, z: Array) -> float | tuple[float, ...]:
+    found = (medians * np.exp(LENGTH_SPREAD * z)).tolist()
+    return found[0] if len(found) == 1 else tuple(found)
+
+
+def _log_share(z: Array) -> float:
+    return SHARE_SPREAD * z[0]
 
 
 def ripple_length() -> Unknown:
-    return Unknown(1, _log_uniform(*RIPPLE_LENGTHS), np.array([-1.0, 0.0, 1.0]))
+    return Unknown(1, partial(_log_uniform, *RIPPLE_LENGTHS), np.array([-1.0, 0.0, 1.0]))
 
 
 def shares(terms: int) -> list[Unknown]:
     """The log variance of each later term of a sum against the first."""
-    return [Unknown(1, lambda z: SHARE_SPREAD * z[0], np.arange(-3.0, 4.0))] * (terms - 1)
+    return [Unknown(1, _log_share, np.arange(-3.0, 4.0))] * (terms - 1)
 
 
 @dataclass(frozen=True)
@@ -73,23 +82,22 @@ class Inputs:
         crowding = np.clip(1.5 * count * gaps.min(), 1e-6, 1)
         shortest = crowding * max(count, 8) ** (-1 / inputs)
         scan = np.arange(math.log(shortest / median), math.log(5), math.log(2.2)) / LENGTH_SPREAD
+        return Unknown(inputs, partial(_log_normal, median * self.spans), scan[::-1])
 
-        def value(z: Array) -> float | tuple[float, ...]:
-            found = (median * self.spans * np.exp(LENGTH_SPREAD * z)).tolist()
-            return found[0] if inputs == 1 else tuple(found)
-
-        return Unknown(inputs, value, scan[::-1])
+    def require_resolved(self, name: str, given: float | tuple[float, ...] | None) -> None:
+        if given is not None and (np.asarray(given) < 1e-12 * self.spans).any():
+            raise InputError(f"{name}={given} is too small to tell from rounding error in x.")
 
     def period(self) -> Unknown:
         """Log-uniform from two typical gaps to the range of x, scanned at a periodogram's peaks."""
         span, gaps = self.spans[0], np.diff(np.unique(self.x))
         if len(gaps) < 5:
             raise Inapplicable("A period is searched only among 6 or more distinct values of x.")
-        most = span / max(2 * np.median(gaps), gaps.mean() / 4)  # cycles in the range
-        cycles = self._strong_cycles(max(most, 2))
-        scan = ndtri(np.clip(1 - np.log(cycles) / math.log(max(most, 2)), 0.002, 0.998))
-        step = 0.05 / (cycles.max() * math.log(max(most, 2)))
-        return Unknown(1, _log_uniform(span / max(most, 2), span), scan, step, isolated=True)
+        most = max(span / max(2 * np.median(gaps), gaps.mean() / 4), 2)  # cycles in the range
+        cycles = self._strong_cycles(most)
+        scan = ndtri(np.clip(1 - np.log(cycles) / math.log(most), 0.002, 0.998))
+        step = 0.05 / (cycles.max() * math.log(most))
+        return Unknown(1, partial(_log_uniform, span / most, span), scan, step, isolated=True)
 
     def _strong_cycles(self, most: float) -> Array:
         """Peaks that stand out in absolute terms or above their neighbourhood, and their halves

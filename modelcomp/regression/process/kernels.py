@@ -64,6 +64,7 @@ class _Radial(Kernel):
         own = inputs.column(self.column)
         if isinstance(self.length, tuple) and len(self.length) != (count := own.x.shape[1]):
             raise InputError(f"{self.name} has {len(self.length)} lengths for {count} input(s).")
+        own.require_resolved("length", self.length)
         return [own.lengths()] if self.length is None else []
 
     def filled(self, values: Iterator[Any]) -> Self:
@@ -148,8 +149,9 @@ class Matern(_Radial):
 
     def shape(self, squared: Array) -> Array:
         s = np.sqrt(np.multiply(squared, 2 * self.smoothness, out=squared), out=squared)
+        np.minimum(s, 60, out=s)
         factor = 1 if self.smoothness < 1 else 1 + s if self.smoothness < 2 else 1 + s * (1 + s / 3)
-        return np.multiply(_decay(np.negative(s, out=s)), factor, out=s)
+        return np.multiply(np.exp(np.negative(s, out=s), out=s), factor, out=s)
 
     def exponentials(self) -> Exponentials:
         rate = math.sqrt(2 * self.smoothness) / self._length
@@ -190,6 +192,7 @@ class Periodic(_Radial):
         own = inputs.column(self.column)
         if own.x.shape[1] > 1:
             raise Inapplicable("A periodic kernel takes one input. Choose it with column=.")
+        own.require_resolved("period", self.period)
         period = [own.period()] if self.period is None else []
         return period + ([ripple_length()] if self.length is None else [])
 

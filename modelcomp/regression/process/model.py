@@ -72,7 +72,8 @@ class GaussianProcess(CurveModel):
         if surface.summit[0] > peaks[0].height + 1:  # the integral met a peak that the scan missed
             peaks = add_peaks(surface, peaks, [surface.summit[1]])
             found = marginalise(surface, peaks)
-        converged = peaks[0].converged and (found.error < 0.2 or found.method == "laplace")
+        local = found.method in ("laplace", "maximised")
+        converged = peaks[0].converged if local else found.error < 0.2
         converged &= not surface.held_down(peaks[0].point)
         evidence = Evidence(found.log_value, found.error, found.method, data.subject(), converged)
         return ProcessFit(self, data, evidence, surface, peaks[0].point, found)

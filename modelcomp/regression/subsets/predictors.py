@@ -82,7 +82,7 @@ class Predictors:
 
     def places(self, keys: Any) -> list[int]:
         """The positions of predictors that are given by name, or by position from 0."""
-        keys, names = [keys] if isinstance(keys, str | int) else list(keys), self.names
+        keys, names = [keys] if np.isscalar(keys) else list(keys), self.names
         for key in keys:
             if str(key) not in names and key not in range(len(names)):
                 raise unknown("predictor", str(key), names)

@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from modelcomp.core.arrays import Array, log_sum_exp
 from modelcomp.regression.subsets.problem import Posterior, Problem
@@ -131,19 +132,29 @@ def _inclusion_error(sweeps: list[_Sweep]) -> tuple[Array, bool]:
     return error, bool(drift.max() < TOLERANCE / 10)
 
 
-def _log_total(states: Array, log_weights: Array) -> tuple[float, float]:
-    """The normaliser and its error, from states numbered by subset, (steps, chains).
+def _log_total(
+    chains: _Chains, states: Array, factors: Array, chances: Array
+) -> tuple[float, float]:
+    """The normaliser and its error, by bridge sampling (Meng and Wong 1996).
 
-    The weight of the subsets that half the chains visited is known exactly. Their probability is
-    the share of time that the other half spends among them (George and McCulloch 1997).
+    The chains' `states`, (steps, chains, candidates), with their log `factors`, are set against
+    as many subsets whose predictors are drawn independently, with these `chances`.
     """
-    known = np.unique(states[:, ::2])
-    shares = np.isin(states[:, 1::2], known).mean(axis=0)
-    if np.count_nonzero(shares) < 8:
-        return math.nan, math.nan
-    log_total = log_sum_exp(log_weights[known]) - math.log(shares.mean())
-    # A set that is never left still leaves out about one draw's worth.
-    return float(log_total), float(_standard_error(shares) / shares.mean() + 2 / states.size)
+    problem, chances = chains.problem, np.clip(chances, 1e-6, 1 - 1e-6)
+    drawn = chains.rng.random(states.shape) < chances
+    batches = (chains.condition(state, np.arange(0))[0] for state in drawn)
+    drawn_factors = np.array([problem.factors(batch.rank, batch.misfit)[0] for batch in batches])
+    visited, proposed = (
+        own
+        + problem.log_prior[held.sum(axis=-1)]
+        - np.log(np.where(held, chances, 1 - chances)).sum(-1)
+        for held, own in ((states, factors), (drawn, drawn_factors))
+    )
+    total = float(np.median(visited))
+    for _ in range(100):
+        above, below = (expit(v).mean(axis=0) + 1e-300 for v in (proposed - total, total - visited))
+        total += math.log(above.mean() / below.mean())
+    return total, math.hypot(*(float(_standard_error(v / v.mean())) for v in (above, below)))
 
 
 def sample_subsets(problem: Problem, top: int, rng: np.random.Generator) -> Posterior:
@@ -167,20 +178,24 @@ def sample_subsets(problem: Problem, top: int, rng: np.random.Generator) -> Post
     _, first, states = np.unique(keys, return_index=True, return_inverse=True)
     visited = packed.reshape(-1, packed.shape[-1])[first]
     sizes = np.bitwise_count(visited).sum(axis=1, dtype=np.intp)
-    log_factors = np.concatenate([sweep.log_factors for sweep in kept]).ravel()[first]
-    log_weights = log_factors + problem.log_prior[sizes]
-    best = np.argsort(-log_weights)[:top]
+    factors = np.concatenate([sweep.log_factors for sweep in kept])
+    log_factors = factors.ravel()[first]
+    best = np.argsort(-log_factors - problem.log_prior[sizes])[:top]
     log_parts = log_sum_exp(log_sum_exp(np.array([sweep.log_parts for sweep in kept])), axis=0)
-    log_total, log_total_error = _log_total(states, log_weights)
-    thinned = packed[:: max(1, len(packed) // (4 * len(kept)), len(packed) // 200)]
+    log_odds, stride = (
+        log_parts[:, 1] - log_parts[:, 0],
+        max(len(packed) // min(4 * len(kept), 200), 1),
+    )
+    thinned = unpack(packed[::stride])
+    log_total, log_total_error = _log_total(chains, thinned, factors[::stride], expit(log_odds))
     return Posterior(
         log_total=log_total,
         log_total_error=log_total_error,
-        log_odds=log_parts[:, 1] - log_parts[:, 0],
+        log_odds=log_odds,
         inclusion_error=error,
         sizes=np.bincount(sizes[states].ravel(), minlength=candidates + 1) / states.size,
         top=unpack(visited[best]),
         top_log_factor=log_factors[best],
-        moments=chains.moments(unpack(thinned)),
+        moments=chains.moments(thinned),
         converged=steady and bool(error.max() < ACCEPTABLE),
     )

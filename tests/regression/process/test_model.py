@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import dataclass
 
 import numpy as np
@@ -144,6 +145,11 @@ def test_exact_data_are_interpolated_and_a_line_still_wins_on_a_line():
     assert results.posterior_probability.values == pytest.approx([0, 1])
 
 
+def test_a_fit_survives_pickling_and_far_points_are_uncorrelated():
+    assert pickle.loads(pickle.dumps(FIT)).predict(X).std == pytest.approx(FIT.predict(X).std)
+    assert mc.Matern(length=1)([0], [1e30]) < 1e-20
+
+
 def test_trouble_is_flagged(monkeypatch):
     assert not SMOOTH.fit(X, Y, 1e-12).evidence.converged
     monkeypatch.setattr(search, "MAX_STEPS", 1)
@@ -155,6 +161,7 @@ def test_trouble_is_flagged(monkeypatch):
     [
         (lambda: mc.GaussianProcess(mc.Matern), mc.InputError, "Expected a kernel"),
         (lambda: mc.Matern(2), mc.InputError, "0.5, 1.5 or 2.5"),
+        (lambda: mc.GaussianProcess(mc.Periodic(1e-20)).fit(X, Y), mc.InputError, "too small"),
         (lambda: mc.Periodic(-1), mc.InputError, "above zero"),
         (lambda: 2 * mc.Matern(), mc.InputError, "scale is always inferred"),
         (lambda: named("matern32+perodic"), mc.InputError, "Did you mean 'periodic'"),
