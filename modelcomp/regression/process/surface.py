@@ -24,7 +24,7 @@ from modelcomp.regression.process.solver import Centred, Solver
 MAX_SIGNAL = 1e12
 SATURATED = 0.7
 _FAINT = 1e-6  # the weight of the priors in a maximum, which keeps a flat direction finite
-_NUDGE = 1e-4  # of a step, for the derivative of a kernel
+_NUDGE = 2e-2  # of a step, for the derivative of a kernel
 _PRECISE_ROWS = 1000  # up to which precision is worth a dense factorisation
 
 
@@ -89,8 +89,14 @@ class Surface:
             self._held.clear()
             self._held[key] = solvers_for(self.filled(point), self.rows)
         fastest, *others = self._held[key]
-        precise = not others or self._wanted(point) < 0.03 * fastest.ceiling * fastest.variance
-        return fastest if precise or len(self.rows.data) > _PRECISE_ROWS else others[0]
+        limit = 0.03 * fastest.ceiling
+        if (
+            not others
+            or len(self.rows.data) > _PRECISE_ROWS
+            or limit > MAX_SIGNAL / self.rows.precision
+        ):
+            return fastest
+        return fastest if self._wanted(point) < limit * fastest.variance else others[0]
 
     def _wanted(self, point: Array) -> float:
         """The curve's variance over the data, over σ²: g·scale², as in a basis regression."""

@@ -122,6 +122,7 @@ def test_a_solver_that_stops_early_says_so(monkeypatch, limit, power):
     monkeypatch.setattr(solvers, limit, 1)
     model = Penalised(mc.Polynomial(9, raw=True), 1e-6, power)
     assert not model.fit(X, Y).converged
+    assert not mc.compare([model], X, Y).evidence_converged.item()
     assert "NOT CONVERGED" in repr(model.path(X, Y, penalties=[1e-6]))
 
 
