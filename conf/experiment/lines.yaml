@@ -23,4 +23,4 @@ effort: 1
 hydra:
   sweeper:
     params:
-      family: none,line,outliers,several
+      family: none,line,outliers,several,several_outliers

@@ -18,8 +18,9 @@ _ANNEALED_WORK = 30_000  # in the cost of one point under one component
 _FORCED = 30  # how much further method="sampled" goes
 _RUNS, _PARTICLES = 10, 128
 _PEAKS, _STAGES = 3, 48
-# Annealing fell short of long filter runs by about this share of its gain over the bound.
-_SHORTFALL = 0.15
+# Annealing misses minor peaks. It fell short of exact values and of long filter runs by about
+# this many nats, and by this share of its gain over the bound.
+_SHORTFALL, _SHORTFALL_SHARE = 0.3, 0.15
 
 
 def mixture_evidence(
@@ -57,7 +58,7 @@ def mixture_evidence(
         shares = (peak.mixture.membership(points).T for peak in peaks)
         runs = [annealed_evidences(form, points, one, 4, size, stages, rng) for one in shares]
         pooled = _pooled(np.concatenate(runs), subject)
-        error = math.hypot(pooled.error, _SHORTFALL * (pooled.log_value - floor))
+        error = math.hypot(pooled.error, _SHORTFALL + _SHORTFALL_SHARE * (pooled.log_value - floor))
         found.append(replace(pooled, error=error))
     best = max(found, key=lambda evidence: evidence.log_value - 2 * evidence.error)
     # A sampler fails by missing mass, so a higher estimate, however rough, casts doubt on it.

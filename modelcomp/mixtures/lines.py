@@ -62,7 +62,9 @@ class Line:
 
     @property
     def family(self) -> str:
-        return "several" if self.count > 1 else "outliers" if self.outliers else "line"
+        if self.count > 1:
+            return "several_outliers" if self.outliers else "several"
+        return "outliers" if self.outliers else "line"
 
     @property
     def complexity(self) -> float:

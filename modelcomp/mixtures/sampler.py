@@ -22,6 +22,7 @@ Rows = slice | Array
 
 MAX_POINTS = 200_000
 ENOUGH = 50  # effective draws, below which the stated error cannot be trusted
+_TRUSTED = 0.3  # nats; a larger error is itself too uncertain
 _FREEDOM = 4
 _BLOCK_VALUES = 1 << 14
 _SEARCH_POINTS = 300
@@ -282,9 +283,10 @@ def sample(mixture: Mixture, rng: np.random.Generator, effort: float, keep: int)
     # Weights larger than any seen are missing from the variance. The tail's excess measures them.
     tail = np.sort(shares)[-math.isqrt(total) // 2 :]
     unseen = (tail - tail[0]).sum()
+    error = math.sqrt(max(1 / effective - 1 / total, 0) + unseen**2)
     return Sampled(
         float(log_sum_exp(log_weights)) - math.log(total),
-        math.sqrt(max(1 / effective - 1 / total, 0) + unseen**2),
-        effective >= ENOUGH,
+        error,
+        effective >= ENOUGH and error < _TRUSTED,
         draws[:, rng.permutation(resample(log_weights, keep, rng))],
     )

@@ -52,6 +52,11 @@ def sampling_warnings(one: xr.Dataset) -> list[str]:
     )
     if (doubtful & (one.evidence_method == "sampled") & (one.log_bayes_factor > -10)).any():
         warnings.append("effort=4 takes four times the draws, and about halves the sampling error.")
+    hopes = (one.log_bayes_factor + 3 * one.log_bayes_factor_error).values[
+        one.evidence_converged.values == 0
+    ]
+    if len(hopes) and hopes.max() < -3:
+        warnings[0] += " Even three errors higher, none would come close to the best."
     return warnings
 
 

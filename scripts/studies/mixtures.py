@@ -25,9 +25,11 @@ def calibration(name: str, model: Any, data: Iterable[Any], exact: float, seeds:
     found = [replace(model, seed=seed).fit(*data).evidence for seed in range(seeds)]
     misses = np.array([one.log_value for one in found]) - exact
     errors = np.array([one.error for one in found])
+    trusted = np.array([one.converged for one in found])
+    covered = (abs(misses) < 2 * errors)[trusted].sum()
     print(
-        f"{name:32} reference {exact:9.3f}, mean miss {misses.mean():+.3f}, SD {misses.std():.3f}, "
-        f"stated {errors.mean():.3f}, within two errors {(abs(misses) < 2 * errors).mean():.0%}"
+        f"| {name} | {exact:.2f} | {misses.mean():+.2f} | {misses.std():.2f} | {errors.mean():.2f} "
+        f"| {(~trusted).sum()} of {seeds} | {covered} of {trusted.sum()} |"
     )
 
 
@@ -57,7 +59,7 @@ def against_long_runs() -> None:
     for model in (mc.Clusters(3), mc.Clusters(5), mc.Clusters(4, "spherical")):
         long = replace(model, effort=30, seed=1000).fit(faithful).log_evidence
         calibration(f"{model.name}, Old Faithful", model, [faithful], long, 20)
-    for model in (mc.Line(outliers=True), mc.Line(count=3, outliers=True)):
+    for model in (mc.Line(count=count, outliers=True) for count in (1, 2, 3)):
         long = replace(model, effort=30, seed=1000).fit(PEERS["STARS"]).log_evidence
         calibration(f"{model.name}, stars", model, [PEERS["STARS"]], long, 20)
 
@@ -79,6 +81,7 @@ def against_peers() -> None:
 
 
 if __name__ == "__main__":
+    print("| model | reference | mean miss | SD | stated error | flagged | rest within 2 errors |")
     against_enumeration()
     against_long_runs()
     against_peers()

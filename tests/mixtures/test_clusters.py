@@ -43,15 +43,27 @@ def test_sampled_evidence_matches_enumeration_within_its_stated_error(covariance
     assert exact - 3 < bound.log_value < exact
 
 
-@pytest.mark.parametrize("count", [2, 3])
-def test_annealing_falls_only_a_little_short_of_enumeration(count):
-    """With so few points, some of the mass lies far from the peak and is rarely reached."""
-    rng, points = np.random.default_rng(0), (FEW - FEW.mean(axis=0)) / FEW.std(axis=0)
-    form = Full(np.zeros(2))
+def annealed(points, count, size):
+    rng, form = np.random.default_rng(0), Full(np.zeros(2))
     shares = variational(form, points, count, rng, 8, 100).mixture.membership(points).T
-    runs = annealed_evidences(form, points, shares, 4, 3000, 10, rng)
+    return logsumexp(annealed_evidences(form, points, shares, 4, size, 20, rng)) - np.log(4)
+
+
+# A spare cluster makes minor peaks, which annealing misses and its stated error allows for.
+@pytest.mark.parametrize(("count", "shortfall"), [(2, 0.05), (3, 0.6)])
+def test_annealing_against_enumeration(count, shortfall):
+    points = stats.zscore(FEW + np.repeat([[0, 0], [12, 0]], 5, axis=0))
     exact = oracles.cluster_evidence(points, count, "full")
-    assert -0.2 < logsumexp(runs) - np.log(4) - exact < 0.05
+    assert -shortfall < annealed(points, count, 1000) - exact < 0.05
+
+
+def test_annealing_and_the_filter_agree_on_overlapping_clusters():
+    points = stats.zscore(
+        np.random.default_rng(0).normal(np.repeat([[0, 0], [3.5, 0]], 200, axis=0))
+    )
+    filtered = mc.Clusters(2, effort=4).fit(points).log_evidence
+    assert mc.Clusters(2, method="variational").fit(points).log_evidence < filtered - 0.5
+    assert annealed(points, 2, 200) == pytest.approx(filtered, abs=0.25)
 
 
 def test_the_permanent_sums_over_permutations():

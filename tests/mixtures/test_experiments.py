@@ -7,16 +7,16 @@ from modelcomp.mixtures import sampler
 
 
 def test_lines_on_the_stars(sweep, capsys):
-    status, folder = sweep("experiment=lines", "family.count=[2]", "family.outliers=[false]")
+    status, folder = sweep("experiment=lines", "family.count=[2]")
     results = mc.open_results(folder)
     assert status == 0
-    assert list(results.evidence_method.values) == ["quadrature"] * 2 + ["sampled"] * 2
+    assert list(results.evidence_method.values) == ["quadrature"] * 2 + ["sampled"] * 3
     robust = results.sel(model="one line with outliers")
     assert {11, 20, 30, 34} <= set(results.row.values[robust.outlier_probability > 0.99])
     assert robust.slope > 0
     assert results["sample"].notnull().all()
     assert "x and y share a unit" in " ".join(capsys.readouterr().out.split())
-    assert pd.read_csv(folder / "outliers.csv").shape == (47, 2)
+    assert pd.read_csv(folder / "outliers.csv").shape == (47, 3)
     assert {path.stem for path in (folder / "figures").iterdir()} == {
         "lines",
         "posterior",
