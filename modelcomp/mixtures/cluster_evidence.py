@@ -13,7 +13,7 @@ from modelcomp.core.errors import Inapplicable
 from modelcomp.core.evidence import Evidence, Subject
 from modelcomp.core.mixture import Bound, variational
 
-_FILTERED_WORK = 15_000  # points × clusters × features, up to which the filter runs
+_FILTERED_WORK = 15_000  # points × clusters × features (or twice the clusters, if more)
 _ANNEALED_WORK = 30_000  # in the cost of one point under one component
 _FORCED = 30  # how much further method="sampled" goes
 _RUNS, _PARTICLES = 10, 128
@@ -37,7 +37,7 @@ def mixture_evidence(
         len(form.features(points[:1].T)),
         {"auto": 1, "sampled": _FORCED}.get(method, 0),
     )
-    filtered = len(points) * count * features <= _FILTERED_WORK * reach
+    filtered = len(points) * count * max(features, 2 * count) <= _FILTERED_WORK * reach
     work = count * (len(points) * (1 + features // 40) + features * (form.dimension + 4))
     annealed = count <= MAX_COUNT and work <= _ANNEALED_WORK * reach
     if count == 1 or not (filtered or annealed):
