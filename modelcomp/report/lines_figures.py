@@ -76,7 +76,7 @@ def fitted_lines(results: xr.Dataset, ax: Axes | None = None) -> Array:
         _draw_lines(
             panel, model.angle.values[:, 0], model.offset.values[:, 0], color=colour, linewidth=1.6
         )
-        factor = f"{model.log_bayes_factor.item():,.1f}".replace("-", "−")
+        factor = f"{model.log_bayes_factor.item():z,.1f}".replace("-", "−")
         panel.set_title(f"{style.plain(model.model.item())}\nlog BF {factor}")
         label_axes(panel, one)
         panel.locator_params(nbins=5)
