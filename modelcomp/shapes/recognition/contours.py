@@ -68,11 +68,24 @@ def as_contours(points: ArrayLike, name: str | None = None) -> Contours:
             "`Outlines.from_polygons` makes one from polygons."
         )
     require_count("The number of points", z.shape[1], geometry.MIN_POINTS, geometry.MAX_POINTS)
-    cut = [_cut(row, name or str(number)) for number, row in enumerate(z.astype(complex))]
-    contours = Contours(*map(np.array, zip(*cut, strict=True)))
+    z = z.astype(complex)
+    contours = Contours(np.empty((len(z), SIZE), complex), np.ones((len(z), SIZE), bool))
+    plain = _is_plain(z)
+    starts = np.abs(z[plain] - z[plain].mean(axis=1, keepdims=True)).argmax(axis=1)
+    order = (starts[:, None] + np.arange(SIZE)) % SIZE
+    contours.points[plain] = np.take_along_axis(z[plain], order, axis=1)
+    for row in np.flatnonzero(~plain):
+        contours.points[row], contours.seen[row] = _cut(z[row], name or str(row))
     if not (usable := contours.whole_parts.any(axis=1)).all():
         raise _too_little(name or str(usable.argmin()))
     return contours
+
+
+def _is_plain(z: Array) -> Array:
+    """Which outlines need only a new start: whole, of SIZE points, and clearly counter-clockwise."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        reach = np.abs(z - z[:, :1]).max(axis=1)
+        return (z.shape[1] == SIZE) & (geometry.signed_area(z) > 1e-4 * reach**2)
 
 
 def _too_little(name: str) -> InputError:

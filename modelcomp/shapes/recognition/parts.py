@@ -13,8 +13,9 @@ from modelcomp.core.evidence import Evidence
 from modelcomp.shapes.completion import MAX_DRAWS
 from modelcomp.shapes.outlines import Outlines
 from modelcomp.shapes.recognition.base import Classifier, ClassifierFit, Examples, normalised
-from modelcomp.shapes.recognition.chain import Chain, templates, typical_misfit
+from modelcomp.shapes.recognition.chain import Chain
 from modelcomp.shapes.recognition.contours import BATCH, PARTS, SPAN, Contours, as_contours
+from modelcomp.shapes.recognition.gallery import Gallery
 
 _POWERS = 2.0 ** np.arange(-6, 2.1, 0.25)
 _POWER_PRIOR = normalised(-0.5 * ((np.log2(_POWERS) + 1.5) / 1.5) ** 2)
@@ -58,11 +59,10 @@ class Recognizer(Classifier):
         order = np.argsort(examples.kinds, kind="stable")
         contours = examples.contours[order]
         kinds, groups = examples.kinds[order], examples.groups[order]
-        stored = templates(contours)
-        tolerances = [self.tolerance] if self.tolerance else _plausible(stored, groups)
-        chains = [Chain(stored, self.slide, tolerance) for tolerance in tolerances]
-        checks = np.array([_self_check(chain, contours, kinds, groups) for chain in chains])
-        checks += _POWER_PRIOR
+        gallery = Gallery.of(contours)
+        tolerances = [self.tolerance] if self.tolerance else _plausible(gallery, groups)
+        chains = [Chain(gallery, self.slide, tolerance) for tolerance in tolerances]
+        checks = _self_check(chains, contours, kinds, groups) + _POWER_PRIOR
         best = log_sum_exp(checks[:, 0]).argmax()
         totals = log_sum_exp(log_sum_exp(checks[:, 1:]), 0) - math.log(len(chains))
         error = totals.std(ddof=1) / math.sqrt(_ORDERS)
@@ -76,48 +76,61 @@ def _require_share(name: str, value: Any, least: float) -> None:
         raise InputError(f"{name} must be a number from {least} to 1, not {value!r}.")
 
 
-def _plausible(stored: Array, groups: Array) -> list[float]:
+def _plausible(gallery: Gallery, groups: Array) -> list[float]:
     """Tolerances far below the difference between neighbouring outlines are not worth trying."""
-    least = min(math.sqrt(typical_misfit(stored, groups)) / 2, _TOLERANCES[-1])
+    least = min(math.sqrt(gallery.typical_misfit(groups)) / 2, _TOLERANCES[-1])
     return [tolerance for tolerance in _TOLERANCES if tolerance >= least]
 
 
 def _by_class(densities: Array, kinds: Array, allowed: Array) -> tuple[Array, Array]:
-    """Each class's log likelihood and its number of examples, (n, classes) each.
+    """Each class's log likelihood, (..., n, classes), and its number of examples.
 
-    densities: (n, examples), logs. kinds: (examples,), sorted. allowed: (n, examples), which
-    examples count. A class that has none of them borrows those of all classes.
+    densities: (..., n, examples), logs. kinds: (examples,), sorted. allowed: (..., n, examples),
+    which examples count. A class that has none of them borrows those of all classes.
     """
     starts = np.flatnonzero(np.diff(kinds, prepend=-1))
-    counts = np.add.reduceat(allowed, starts, axis=1, dtype=int)
+    counts = np.add.reduceat(allowed, starts, axis=-1, dtype=np.int16)
     # 16 parts cannot differ by the 700 nats that would underflow.
-    top = densities.max(axis=1, keepdims=True)
-    sums = np.add.reduceat(np.exp(densities - top) * allowed, starts, axis=1)
-    known = counts.sum(axis=1, keepdims=True)
-    pooled = (sums.sum(axis=1, keepdims=True) + (known == 0)) / np.maximum(known, 1)
+    top = densities.max(axis=-1, keepdims=True)
+    sums = np.add.reduceat(np.exp(densities - top) * allowed, starts, axis=-1)
+    known = counts.sum(axis=-1, keepdims=True)
+    pooled = (sums.sum(axis=-1, keepdims=True) + (known == 0)) / np.maximum(known, 1)
     return top + np.log(np.where(counts, sums / np.maximum(counts, 1), pooled)), counts
 
 
-def _self_check(chain: Chain, contours: Contours, kinds: Array, groups: Array) -> Array:
-    """The log probability of the training labels at each of `_POWERS`, (1 + orders, powers).
+def _self_check(chains: list[Chain], contours: Contours, kinds: Array, groups: Array) -> Array:
+    """The log probability of the training labels at each of `_POWERS`, (chains, 1 + orders, powers).
 
     In the first row each is predicted from all other groups; in the rest, from the groups before
     its own in a random order.
     """
     rng = generator(0, "orders")
-    turns = [rng.permutation(groups.max() + 1)[groups] for _ in range(_ORDERS)]
-    totals = np.zeros((1 + _ORDERS, len(_POWERS)))
+    turns = np.array([rng.permutation(groups.max() + 1)[groups] for _ in range(_ORDERS)], np.int16)
+    totals = np.zeros((len(chains), 1 + _ORDERS, len(_POWERS)))
+    points, shown = contours.upright, contours.whole_parts
     for first in range(0, len(kinds), BATCH):
         rows = slice(first, first + BATCH)
-        densities = chain.log_density(contours[rows], contours[rows].whole_parts)
-        truth = np.arange(len(densities)), kinds[rows]
-        masks = [groups[rows, None] != groups, *(turn[rows, None] > turn for turn in turns)]
-        for number, allowed in enumerate(masks):
-            likelihood, counts = _by_class(densities, kinds, allowed)
-            scores = normalised(np.log1p(counts) + _POWERS[:, None, None] * likelihood)[:, *truth]
+        misfits = chains[0].gallery.misfits(points[rows], shown[rows])
+        densities = np.array([chain.given(points[rows], shown[rows], misfits) for chain in chains])
+        truth = np.arange(len(misfits)), kinds[rows]
+        masks = np.vstack([[groups[rows, None] != groups], turns[:, rows, None] > turns[:, None]])
+        likelihoods, counts = _by_class(densities[:, None], kinds, masks)
+        for number, order in np.ndindex(totals.shape[:2]):
+            scores = _scores(likelihoods[number, order], counts[order], kinds[rows])
             # The only example of a class says nothing of how far to trust a class's examples.
-            totals[number] += scores.sum(axis=1, where=(counts[truth] > 0) | (number > 0))
+            totals[number, order] += scores @ ((counts[order][truth] > 0) | (order > 0))
     return totals
+
+
+def _scores(likelihood: Array, counts: Array, truth: Array) -> Array:
+    """The log posterior of each true class at each of `_POWERS`, (powers, n)."""
+    gaps, prior = (likelihood - likelihood.max(axis=1, keepdims=True)).T, counts.T + 1
+    exponents = _POWERS.astype(np.float32)[:, None, None] * gaps.astype(np.float32, order="C")
+    # The floor keeps the weights out of the subnormal range, which is far slower.
+    weights = np.exp(exponents.clip(-60, 0, out=exponents), out=exponents)
+    total = np.einsum("pcn,cn->pn", weights, prior.astype(np.float32, order="C"))
+    true = truth, np.arange(len(truth))
+    return _POWERS[:, None] * gaps[true] + np.log(prior[true] / total, dtype=float)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
