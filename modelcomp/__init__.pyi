@@ -1,5 +1,6 @@
 from . import shapes as shapes
 from .comparison.averaging import average as average
+from .comparison.coefficients import coefficients as coefficients
 from .comparison.compare import compare as compare
 from .comparison.subsets import compare_subsets as compare_subsets
 from .comparison.table import bayes_factors as bayes_factors
@@ -21,7 +22,6 @@ from .mixtures.estimates import StraightLine as StraightLine
 from .mixtures.lines import Line as Line
 from .mixtures.lines import NoLine as NoLine
 from .mixtures.robust import RobustRegression as RobustRegression
-from .regression.bases import FourierBasis as FourierBasis
 from .regression.bases import GaussianBasis as GaussianBasis
 from .regression.bases import Linear as Linear
 from .regression.bases import Polynomial as Polynomial
@@ -38,6 +38,7 @@ from .regression.estimates.penalised import lasso_path as lasso_path
 from .regression.estimates.penalised import ridge_path as ridge_path
 from .regression.estimates.sequential import LeastMeanSquares as LeastMeanSquares
 from .regression.estimates.sequential import Sequential as Sequential
+from .regression.fourier import FourierBasis as FourierBasis
 from .regression.linear import Regression as Regression
 from .regression.priors import EmpiricalBayes as EmpiricalBayes
 from .regression.priors import FixedPrecisions as FixedPrecisions

@@ -10,11 +10,13 @@ data:
   y: null
   # Known error bars: a column, or one for each y.
   sigma: null
+  # Whether to fit against log10 of x, as when doses span decades.
+  log_x: false
   # Where to predict: values of x separated by commas, or a table that has the x columns.
   predict: null
 
-# Of the Fourier and seasonal families, in the units of x (years, for dates). null searches for
-# it, and [shortest,longest] searches that range.
+# Of the Fourier and seasonal families, in the units of x; for dates, in years or as a duration
+# like 24h or 7D. null searches for it, and [shortest,longest] searches that range.
 period: null
 # Leave-one-out scores use every row, or this many drawn at random if there are more.
 loo: 5000

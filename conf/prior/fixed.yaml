@@ -1,4 +1,4 @@
 # Both precisions are in the units of y, so they must be given: prior.weight=... prior.noise=...
 _target_: modelcomp.FixedPrecisions
-weight: null
-noise: null
+weight: ???
+noise: ???

@@ -134,6 +134,8 @@ def _jobs(roots: tuple[Path, ...], point: dict[str, Any], names: list[str]) -> l
             typed[key] = json.loads(json.dumps(value))
         else:
             OmegaConf.update(config, key, value, merge=False)
+    if missing := sorted(OmegaConf.missing_keys(config)):
+        raise InputError(f"These settings need a value: {', '.join(missing)}.")
     settings: Any = OmegaConf.to_container(config, resolve=True)
     for key, value in typed.items():
         *parents, last = key.split(".")

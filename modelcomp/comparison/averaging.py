@@ -1,5 +1,6 @@
 """Prediction with all models at once, each weighted by its posterior probability."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from modelcomp.comparison.compare import as_fits, score
-from modelcomp.comparison.table import ModelPrior
+from modelcomp.comparison.table import ModelPrior, best_first
 from modelcomp.core.errors import InputError
 from modelcomp.regression.predictive import Predictive
 
@@ -25,13 +26,17 @@ class Average:
     @property
     def best(self) -> Any:
         """The fit with the highest evidence."""
-        return max(self.fits.values(), key=lambda fit: fit.log_evidence)
+        names = self.results.model.values[best_first(self.results)]
+        return next(self.fits[name] for name in names if name in self.fits)
 
     def predict(self, x: Any, sigma: Any = None, noise: bool = True) -> Predictive:
         """The mixture Σ p(model | data) p(y | x, model, data). Arguments are as for one fit."""
         shares = self.results.posterior_probability.sel(model=list(self.fits)).values
-        parts = [fit.predict(x, sigma, noise) for fit in self.fits.values()]
-        return Predictive.mix(parts, shares / shares.sum())
+        if len(self.fits) == 1 or not shares.any():
+            return self.best.predict(x, sigma, noise)
+        fits = itertools.compress(self.fits.values(), shares)
+        parts = [fit.predict(x, sigma, noise) for fit in fits]
+        return Predictive.mix(parts, shares[shares > 0] / shares.sum())
 
     def __repr__(self) -> str:
         shares = self.results.posterior_probability.to_series()

@@ -75,7 +75,7 @@ def compare(
 
 def as_fits(models: Iterable[Any], *data: Any, **options: Any) -> tuple[list[Any], list[Any]]:
     """Models and their fits, from models and data or from fits alone."""
-    models = list(models)
+    models = [models] if hasattr(models, "fit") else list(models)
     require_count("The number of models", len(models), 1, MAX_MODELS)
     if data:
         return models, fit_all(models, *data, **options)

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from modelcomp.core.arrays import Array
+from modelcomp.core.arrays import Array, generator
 
 CHECKS = ("uneven", "serial", "outlying", "error_bars")
 _BINS = 5
@@ -39,8 +39,7 @@ def residual_checks(fit: Any, rows: Array) -> xr.Dataset:
         exact = scale <= 1e-7 * np.abs(y - y.mean()).max()
         z /= data.sigma[:, k] if data.sigma is not None else (np.inf if exact else scale)
         if not exact and kept.sum() >= 2 * _BINS:
-            along = data.x[:, 0] if data.x.shape[1] == 1 else fitted[:, k]
-            outcomes[:, :, k] = _checks(z[kept], along[kept], data.sigma is not None).T
+            outcomes[:, :, k] = _worst(z[kept], data.x[kept], data.sigma is not None)
     return xr.Dataset(
         {
             "fitted": (("observation", "output"), fitted),
@@ -53,9 +52,19 @@ def residual_checks(fit: Any, rows: Array) -> xr.Dataset:
     )
 
 
-def _checks(z: Array, along: Array, known: bool) -> Array:
-    z, n = z[np.argsort(along, kind="stable")], len(z)
-    squares = z @ z
+def _worst(z: Array, x: Array, known: bool) -> Array:
+    """Each check along the input on which it does worst, with Bonferroni's price for choosing."""
+    # Equal values of x must not keep the file's order, which may be that of y.
+    shuffle = generator(0, "ties").permutation(len(z))
+    orders = shuffle[np.argsort(x[shuffle], axis=0, kind="stable")].T
+    each = np.array([_checks(z[order], known) for order in orders])
+    statistic, p_value = each[each[..., 1].argmin(axis=0), np.arange(len(CHECKS))].T
+    p_value[:2] = np.minimum(p_value[:2] * len(orders), 1)
+    return np.array([statistic, p_value])
+
+
+def _checks(z: Array, known: bool) -> Array:
+    n, squares = len(z), z @ z
     # Levene's test: an analysis of variance of the residuals' sizes.
     parts = np.array_split(np.abs(z), _BINS)
     between = sum(len(part) * (part.mean() - np.abs(z).mean()) ** 2 for part in parts)

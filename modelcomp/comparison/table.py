@@ -134,9 +134,13 @@ def fitted(results: xr.Dataset) -> Array:
 
 
 def best_first(results: xr.Dataset) -> Array:
-    """The models' places by Bayes factor, and for those without one by leave-one-out score."""
-    keys = (name for name in ("log_evidence", "elpd_loo", "log_bayes_factor") if name in results)
-    return np.lexsort([-results[name].values for name in keys])
+    """The models' places by Bayes factor, and for those without one by leave-one-out score.
+
+    Of models that tie, as far as the arithmetic can tell, the simplest comes first.
+    """
+    factor = np.round(results.log_bayes_factor.values, 6)
+    keys = [-results[name].values for name in ("log_evidence", "elpd_loo") if name in results]
+    return np.lexsort([*keys, results.complexity.values + 0 * factor, -factor])
 
 
 def summary(results: xr.Dataset) -> pd.DataFrame:

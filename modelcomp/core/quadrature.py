@@ -118,7 +118,7 @@ def integrate_panels(
         # An unresolved one may hide a peak, which its curvature bounds.
         roughness = np.minimum((spread**4 + 48 * bend**2 + 24 * bend * spread**2) / 2880, 1)
         errors = roughness * np.exp(np.minimum(top + bend + log_width - total, 0))
-        split = errors > tolerance / 8
+        split = (errors > tolerance / 8) & (right - left > 8 * np.spacing(np.abs(right)))
         if not split.any() or len(known) > 20_000:
             break
         middle = points[split, 1]

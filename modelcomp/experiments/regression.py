@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,10 @@ import numpy as np
 import xarray as xr
 
 from modelcomp.comparison.averaging import Average, leading
+from modelcomp.comparison.coefficients import coefficients
 from modelcomp.comparison.compare import add_differences, fit_all, score
 from modelcomp.comparison.residuals import residual_checks
+from modelcomp.comparison.table import best_first
 from modelcomp.core.arrays import Array, fingerprint, generator
 from modelcomp.core.errors import InputError, require_count, require_positive
 from modelcomp.data import table_path
@@ -60,7 +63,7 @@ def load(settings: Settings) -> Loaded:
         require_count("folds", settings["folds"], 2, len(data))
     wanted = None
     if source["predict"] is not None:
-        wanted = new_points(source["predict"], data.domain, source.get("date_order"))
+        wanted = new_points(data.domain, source)
     arrays = [array for array in (data.x, data.y, data.sigma, wanted) if array is not None]
     return Loaded(Problem(data, wanted), fingerprint(*arrays), description)
 
@@ -101,8 +104,22 @@ def finish(
     if data.wanted is not None:
         results["new_x"] = (("new", "input"), data.wanted)
         results["prediction"] = _summary(average.predict(data.wanted), "new")
+        spread = average.predict(data.wanted, noise=False).std.reshape(len(data.wanted), -1)
+        results["prediction_curve_std"] = (("new", "output"), spread)
+    results["best_model"] = results.model.values[best_first(results)[0]]
+    with suppress(InputError):  # a Gaussian process, for one, has no weights
+        results = results.assign(_coefficients(average.best))
     _save_draws(list(average.fits.items())[: settings["arviz"]], settings["seed"], folder / "arviz")
     return results
+
+
+def _coefficients(fit: Any) -> dict[str, Any]:
+    tables = [coefficients(part).reset_index() for part in getattr(fit, "parts", [fit])]
+    columns = {"coefficient": "mean", "coefficient_std": "std", "coefficient_term": "term"}
+    return {
+        name: (("output", "term"), np.array([table[key].tolist() for table in tables]))
+        for name, key in columns.items()
+    }
 
 
 def _curves(average: Average, data: Observations) -> dict[str, Any]:

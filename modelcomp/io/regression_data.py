@@ -13,6 +13,8 @@ from modelcomp.io import cells
 from modelcomp.io.tables import Table, read_table
 from modelcomp.regression.observations import Domain, Observations, observe, require_variation
 
+_LOG = "log10 "
+
 
 def observations_from(table: Table, data: Mapping[str, Any]) -> tuple[Observations, str]:
     """The columns that `x`, `y` and `sigma` name, and one line on what was read."""
@@ -42,25 +44,35 @@ def observations_from(table: Table, data: Mapping[str, Any]) -> tuple[Observatio
             )
     if len(sigma) not in (0, 1, len(y)):
         raise InputError(f"data.sigma names {len(sigma)} columns, for {len(y)} in data.y.")
-    observed = observe(frame[x], frame[y if len(y) > 1 else y[0]], frame[sigma] if sigma else None)
+    inputs = _logarithms(frame[x]) if data["log_x"] else frame[x]
+    observed = observe(inputs, frame[y if len(y) > 1 else y[0]], frame[sigma] if sigma else None)
     require_variation(observed.domain.constant)
-    roles = f"{', '.join(y)} against {', '.join(x)}"
+    roles = f"{', '.join(y)} against {', '.join(inputs)}"
     return observed, f"{columns.description}; fitting {roles}"
 
 
-def new_points(wanted: Any, domain: Domain, date_order: str | None) -> Array:
+def new_points(domain: Domain, data: Mapping[str, Any]) -> Array:
     """`data.predict` as (n, inputs): a table with the x columns, or values between commas."""
+    wanted, order, logged = data["predict"], data.get("date_order"), data["log_x"]
+    names = [name.removeprefix(_LOG) if logged else name for name in domain.names]
     if not isinstance(wanted, list) and os.path.isfile(os.path.expanduser(str(wanted))):
-        table = read_table(wanted, date_order=date_order)
-        lone = len(table.columns) == len(domain.names) == 1
-        values = table.take(table.columns if lone else domain.names).values
-        points = pd.DataFrame(dict(zip(domain.names, values, strict=True)))
-    elif len(domain.names) > 1:
-        raise InputError(f"data.predict must be a table with {', '.join(domain.names)}.")
+        table = read_table(wanted, date_order=order)
+        lone = len(table.columns) == len(names) == 1
+        values = table.take(table.columns if lone else names).values
+        points = pd.DataFrame(dict(zip(names, values, strict=True)))
+    elif len(names) > 1:
+        raise InputError(f"data.predict must be a table with {', '.join(names)}.")
     else:
         words = wanted if isinstance(wanted, list) else str(wanted).strip("[]").split(",")
         if not all(cells.is_value(str(word).strip()) for word in words):
             raise InputError(f"data.predict is neither a file nor a list of values: {wanted}")
         typed = pd.Series(map(str, words), range(1, len(words) + 1), object, "data.predict")
-        points = cells.parse_values(typed, ".", date_order).to_frame(domain.names[0])
-    return domain.points(points)
+        points = cells.parse_values(typed, ".", order).to_frame(names[0])
+    return domain.points(_logarithms(points) if logged else points)
+
+
+def _logarithms(frame: pd.DataFrame) -> pd.DataFrame:
+    for name, column in frame.items():
+        if column.dtype.kind != "f" or column.min() <= 0:
+            raise InputError(f"data.log_x needs numbers above zero, but {name} has {column.min()}.")
+    return frame.apply(np.log10).add_prefix(_LOG)

@@ -13,6 +13,7 @@ import xarray as xr
 import modelcomp
 from modelcomp.comparison.averaging import Average, leading
 from modelcomp.comparison.joining import swept
+from modelcomp.comparison.table import best_first, rank
 from modelcomp.core.errors import InputError, unknown
 from modelcomp.io.store import open_results
 from modelcomp.regression.observations import Observations, observe
@@ -47,15 +48,23 @@ def restore(
         raise InputError("These results are not from experiment=regression.")
     if keys := swept(results):
         raise InputError(f"Select one value of {' and '.join(keys)} first, with results.sel(...).")
-    stored = results.definition.to_series()
-    names = list(stored.index[leading(results)] if models is None else models)
-    known = {thing.__name__: thing for thing in own}
-    data = _observations(results)
-    fits = {}
-    for name in names:
-        if name not in stored:
-            raise unknown("model", name, stored.index)
-        fits[name] = json.loads(stored[name], object_hook=lambda d: _build(d, known)).fit(data)
+    if "model" not in results.dims:
+        raise InputError("Keep the model dimension, and name one model with models=.")
+    if models is not None:
+        names = [models] if isinstance(models, str) else list(models)
+        for name in set(names) - set(results.model.values):
+            raise unknown("model", name, results.model.values)
+        results = results.sel(model=names)
+    # What is left of the models shares all the probability.
+    results = rank(results, results.prior_probability.values.tolist())
+    places = leading(results) if models is None else best_first(results).tolist()
+    if not places:
+        raise InputError("None of these models has an evidence. Name one with models=.")
+    known, data = {thing.__name__: thing for thing in own}, _observations(results)
+    fits = {
+        name: json.loads(text, object_hook=lambda described: _build(described, known)).fit(data)
+        for name, text in results.definition.to_series().iloc[places].items()
+    }
     return Average(results, fits)
 
 

@@ -1,9 +1,9 @@
-"""The lecture's bases."""
+"""The lecture's bases, apart from the Fourier one."""
 
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from typing import ClassVar
 
@@ -27,7 +27,7 @@ def _exponents(degree: int, inputs: int) -> Array:
     return np.array(list(terms))
 
 
-def _product(factors: Sequence[Array]) -> Array:
+def products(factors: Sequence[Array]) -> Array:
     """All products of one column of each (n, M) factor."""
     return reduce(lambda a, b: (a[:, :, None] * b[:, None, :]).reshape(len(a), -1), factors)
 
@@ -75,6 +75,15 @@ class Polynomial(Basis):
             result *= single[np.ix_(power, power)]
         return result
 
+    def labels(self, domain: Domain) -> list[str]:
+        if not self.raw:
+            return super().labels(domain)
+        terms = (
+            zip(domain.names, row, strict=True)
+            for row in _exponents(self.degree, len(domain.names))[1:]
+        )
+        return [" · ".join(x + f"^{p}" * int(p > 1) for x, p in term if p) for term in terms]
+
     def detail(self, domain: Domain) -> float:
         return max(4 * self.degree, self.degree**2 / 8)
 
@@ -106,6 +115,9 @@ class Linear(Basis):
     def groups(self, domain: Domain) -> list[int]:
         return [1] * (self.column_count(domain) - self.constant)
 
+    def labels(self, domain: Domain) -> list[str]:
+        return list(domain.names)
+
     def detail(self, domain: Domain) -> float:
         return 1
 
@@ -117,6 +129,7 @@ class _Local(Basis):
     count: int
     width: float | tuple[float, ...] = 1.0
     interval: tuple[float, float] | None = None
+    formula: ClassVar[str]
 
     def __post_init__(self) -> None:
         require_count("count", self.count, 1, MAX_COLUMNS)
@@ -155,6 +168,14 @@ class _Local(Basis):
         centres = np.arange(self.count) + (0.5 if self.count == 1 else 0)
         return [(u * (gaps / self.width) - centres[:, None] / self.width).T for u in unit.T]
 
+    def labels(self, domain: Domain) -> list[str]:
+        if len(domain.names) > 1:
+            return super().labels(domain)
+        low, high = self.interval or (domain.low[0], domain.high[0])
+        centres = np.linspace(low, high, self.count) if self.count > 1 else [(low + high) / 2]
+        s = self._widths[0] * (high - low) / max(self.count - 1, 1)
+        return [self.formula.format(f"({domain.names[0]} {-c:+z.10g})/{s:.8g}") for c in centres]
+
     def detail(self, domain: Domain) -> float:
         stretch = domain.span[0] / np.ptp(self.interval) if self.interval else 1
         return 2 * stretch * self.count / min(self._widths)
@@ -169,6 +190,7 @@ class GaussianBasis(_Local):
     """
 
     family: ClassVar[str] = "gaussian"
+    formula: ClassVar[str] = "exp(-({})^2/2)"
 
     def size(self, inputs: int) -> int:
         return 1 + int(self.count) ** inputs
@@ -176,7 +198,7 @@ class GaussianBasis(_Local):
     def columns(self, x: Array, domain: Domain) -> Array:
         # The cap keeps far tails clear of subnormal numbers, which are a hundred times slower.
         bumps = [np.exp(np.maximum(t * t / -2, -200)) for t in self._steps(x, domain)]
-        return with_constant(_product(bumps))
+        return with_constant(products(bumps))
 
 
 @dataclass(frozen=True)
@@ -187,62 +209,10 @@ class SigmoidBasis(_Local):
     """
 
     family: ClassVar[str] = "sigmoid"
+    formula: ClassVar[str] = "tanh({})"
 
     def size(self, inputs: int) -> int:
         return (1 + int(self.count)) ** inputs
 
     def columns(self, x: Array, domain: Domain) -> Array:
-        return _product([with_constant(np.tanh(t)) for t in self._steps(x, domain)])
-
-
-@dataclass(frozen=True)
-class FourierBasis(Basis):
-    """A constant, then the cosine and sine of 2πk(x − origin)/period for k = 1 ... `harmonics`.
-
-    `period` is in the units of x (years, for dates). A pair (shortest, longest) integrates it
-    over that range, log-uniformly; None does so from twice the range of x down to the sampling
-    limit. With D inputs the period must be given, and there are (2·harmonics + 1)^D columns.
-    """
-
-    harmonics: int
-    period: float | tuple[float, float] | None = None
-    origin: float = field(default=0.0, repr=False)
-    family: ClassVar[str] = "fourier"
-
-    def __post_init__(self) -> None:
-        require_count("harmonics", self.harmonics, 1, MAX_COLUMNS // 2)
-        if isinstance(self.period, list | tuple) and len(self.period) == 2:
-            object.__setattr__(self, "period", tuple(self.period))
-            require_positive("The shortest period", self.period[0])
-            require_positive(
-                "The longest period less the shortest", self.period[1] - self.period[0]
-            )
-        elif self.period is not None:
-            require_positive("period", self.period)
-
-    @property
-    def searched(self) -> bool:
-        return self.period is None or isinstance(self.period, tuple)
-
-    @property
-    def name(self) -> str:
-        return f"fourier({self.harmonics}{'' if self.searched else f', period={self.period:g}'})"
-
-    @property
-    def _frequency(self) -> float:
-        if self.period is None or isinstance(self.period, tuple):
-            raise InputError("A Fourier basis has no single design until its period is given.")
-        return 2 * math.pi / self.period
-
-    def size(self, inputs: int) -> int:
-        return (1 + 2 * int(self.harmonics)) ** inputs
-
-    def columns(self, x: Array, domain: Domain) -> Array:
-        factors = []
-        for turn in np.exp(1j * self._frequency * (x - self.origin).T):
-            waves = np.cumprod(np.broadcast_to(turn[:, None], (len(x), self.harmonics)), axis=1)
-            factors.append(with_constant(np.ascontiguousarray(waves).view(float)))
-        return _product(factors)
-
-    def detail(self, domain: Domain) -> float:
-        return self._frequency * self.harmonics * domain.span[0] / 1.5
+        return products([with_constant(np.tanh(t)) for t in self._steps(x, domain)])

@@ -10,7 +10,7 @@ import numpy as np
 
 from modelcomp.core.arrays import Array
 from modelcomp.core.errors import Inapplicable, InputError
-from modelcomp.regression.observations import Domain, observe
+from modelcomp.regression.observations import Domain, Observations, observe
 
 MAX_COLUMNS = 4096
 
@@ -52,6 +52,13 @@ class Basis:
     def groups(self, domain: Domain) -> list[int]:
         """The lengths of the runs of columns that share a unit, the constant left out."""
         return [self.column_count(domain) - self.constant]
+
+    def labels(self, domain: Domain) -> list[str]:
+        """What each column of the design is, the constant left out."""
+        return [f"{self.name}[{k}]" for k in range(self.column_count(domain) - self.constant)]
+
+    def require_suited(self, data: Observations) -> None:
+        """Raise `Inapplicable` if these data can say nothing of this basis."""
 
     def detail(self, domain: Domain) -> float:
         """In how many equal pieces of x's range 12 Chebyshev points give each column to 1e-13."""
@@ -193,6 +200,9 @@ class Sum(Basis):
 
     def groups(self, domain: Domain) -> list[int]:
         return [length for term in self.terms for length in term.groups(domain)]
+
+    def labels(self, domain: Domain) -> list[str]:
+        return [label for term in self.terms for label in term.labels(domain)]
 
     def detail(self, domain: Domain) -> float:
         return max(term.detail(domain) for term in self.terms)

@@ -105,7 +105,6 @@ def elpd_data(fit: "CurveFit") -> Any:
     from arviz_stats.utils import ELPDDataLOO
 
     return ELPDDataLOO(
-        kind="loo",
         elpd=held.elpd,
         p=within - held.elpd,
         elpd_i=pointwise,

@@ -127,11 +127,15 @@ class CurveFit(ReadOnly):
         fold = generator(seed, "folds").permutation(len(data)) % folds
         log_density, residual = np.empty(len(data)), np.empty(data.y.shape)
         for held in (fold == k for k in range(folds)):
-            test = data.rows(held)
-            predictive = self.model.fit(data.rows(~held)).predict(test.x, test.sigma)
-            log_density[held] = predictive.log_density(test.y).reshape(len(test), -1).sum(axis=1)
-            residual[held] = test.y - predictive.mean.reshape(test.y.shape)
+            log_density[held], residual[held] = self._refitted(held)
         return HeldOut(log_density, residual[:, 0] if data.single else residual)
+
+    def _refitted(self, held: Array) -> tuple[Array, Array]:
+        """The log densities and residuals of the rows where `held` is true, given the others."""
+        test = self.data.rows(held)
+        predictive = self.model.fit(self.data.rows(~held)).predict(test.x, test.sigma)
+        log_density = predictive.log_density(test.y).reshape(len(test), -1).sum(axis=1)
+        return log_density, test.y - predictive.mean.reshape(test.y.shape)
 
     def to_arviz(self, draws: int = 1000, chains: int = 4, seed: int = 0) -> Any:
         """Independent posterior draws, with log likelihoods and predictive draws, for ArviZ."""

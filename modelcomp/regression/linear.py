@@ -80,6 +80,8 @@ class Regression(CurveModel):
     def require_fit(self, data: Observations) -> None:
         """Refuse, before any work, what cannot be fitted to these data."""
         self.basis.require_size(data.domain)
+        for part in self.basis.parts:
+            part.require_suited(data)
         if data.domain.constant and self.basis.constant:
             require_variation(data.domain.constant)
         if len(data) < 2 and self.prior.method != "exact":

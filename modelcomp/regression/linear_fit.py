@@ -10,8 +10,9 @@ import numpy as np
 
 from modelcomp.core.arrays import Array, log_sum_exp
 from modelcomp.regression.fit import CurveFit, Draws, HeldOut
+from modelcomp.regression.leave_one_out import leave_one_out
 from modelcomp.regression.periods import open_periods
-from modelcomp.regression.predictive import Components, Predictive, log_student
+from modelcomp.regression.predictive import Components, Predictive
 from modelcomp.regression.solution import Posterior, Solution
 
 _BLOCK = 2048
@@ -53,7 +54,10 @@ class RegressionFit(CurveFit):
             bic = top.statistics[2] + math.log(len(self.data))
             if open_periods(self.model.basis):
                 periods, shares = np.array(sorted((self._period(s), p) for p, s in self._shares)).T
-                period = {"period": periods[np.searchsorted(np.cumsum(shares), 0.5)]}  # the median
+                period = {
+                    "period": periods[np.searchsorted(np.cumsum(shares), 0.5)],  # the median
+                    "shortest_period": min(map(self._period, self.solutions)),
+                }
         return {
             "effective_parameters": effective,
             "log_best_fit": self.log_evidence - occam,
@@ -62,8 +66,11 @@ class RegressionFit(CurveFit):
         } | period
 
     def _period(self, solution: Solution) -> float:
-        place = self.model.basis.parts.index(open_periods(self.model.basis)[0])
-        return solution.basis.parts[place].period
+        return solution.basis.parts[self._wave].period  # type: ignore[attr-defined]
+
+    @cached_property
+    def _wave(self) -> int:
+        return self.model.basis.parts.index(open_periods(self.model.basis)[0])
 
     @property
     def effective_parameters(self) -> float:
@@ -143,31 +150,20 @@ class RegressionFit(CurveFit):
     def loo(self, rows: Array | None = None) -> HeldOut:
         """In closed form. What the prior integrates out is relearned without the point, exactly.
 
-        Maximised precisions, and the basis functions with their scaling, stay as they are.
+        Maximised precisions, and the basis functions with their scaling, stay as they are. A row
+        for which the closed form would lose its digits is really refitted.
         """
-        data = self.data if rows is None else self.data.rows(rows)
-        log_density, residual = np.empty((2, len(data)))
-        for block in (slice(start, start + _BLOCK) for start in range(0, len(data), _BLOCK)):
-            bars = np.ones((1, 1)) if data.sigma is None else data.sigma[block]
-            totals, means = [], []
-            for weights, posterior, base, features in self._features(data.x[block]):
-                # 1 − leverage, and the residual that the other points leave.
-                free = np.maximum(1 - (features / bars) ** 2 @ posterior.spread, 1e-15)
-                error = ((data.y[block, 0] - base)[:, None] - features @ posterior.mean) / free
-                squares, freedom = (error / bars) ** 2 * free, posterior.freedom
-                variance = posterior.variance
-                if math.isfinite(freedom):
-                    variance = np.maximum(freedom * variance - squares, 1e-15 * variance)
-                    freedom = max(freedom - 1, 1e-9)
-                    variance = variance / freedom
-                # p(θ | the others) ∝ p(θ | all) / p(this y | the others, θ).
-                terms = np.log(weights) + np.log(variance / free) / 2
-                terms -= log_student(squares / variance, freedom)
-                totals.append(log_sum_exp(terms))
-                means.append((np.exp(terms - totals[-1][:, None]) * error).sum(axis=1))
-            total = log_sum_exp(np.array(totals), axis=0)
-            log_density[block] = -total - np.log(bars[:, 0])
-            residual[block] = (np.exp(totals - total) * means).sum(axis=0)
+        rows = np.arange(len(self.data)) if rows is None else np.asarray(rows)
+        log_density, residual = np.empty((2, len(rows)))
+        trusted = np.empty(len(rows), dtype=bool)
+        for block in (slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK)):
+            data = self.data.rows(rows[block])
+            bars = np.ones((1, 1)) if data.sigma is None else data.sigma
+            found = leave_one_out(data.y[:, 0], bars, self._features(data.x))
+            log_density[block], residual[block], trusted[block] = found
+        for place in np.flatnonzero(~trusted):
+            density, error = self._refitted(np.arange(len(self.data)) == rows[place])
+            log_density[place], residual[place] = density.item(), error.item()
         return HeldOut(log_density, residual)
 
     def draw(self, count: int, rng: np.random.Generator) -> Draws:

@@ -38,6 +38,11 @@ class Domain(ReadOnly):
         """New inputs as (n, inputs) numbers. Named columns are matched by name."""
         if hasattr(x, "columns") and set(self.names) <= set(map(str, x.columns)):
             x = x.rename(columns=str)[list(self.names)]
+        if self.dates == (True,) and np.asarray(x).dtype.kind == "U":
+            try:
+                x = np.asarray(x, "datetime64")
+            except ValueError as error:
+                raise InputError(f"x must hold dates such as 2024-01-31 ({error}).") from error
         values, _, dates = as_columns(x, "x")
         if np.ndim(x) == 1 and len(values) == len(self.names) > 1:
             values, dates = values.T, dates * len(self.names)

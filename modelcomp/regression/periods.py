@@ -8,17 +8,18 @@ import numpy as np
 from modelcomp.core.arrays import Array, log_sum_exp
 from modelcomp.core.errors import Inapplicable, InputError
 from modelcomp.core.quadrature import integrate_panels
-from modelcomp.regression.bases import FourierBasis, Polynomial
+from modelcomp.regression.bases import Polynomial
 from modelcomp.regression.basis import Basis, Sum
+from modelcomp.regression.fourier import FourierBasis
 from modelcomp.regression.priors import Prior
 from modelcomp.regression.reduction import Reducer
 from modelcomp.regression.solution import Solution, solve
 from modelcomp.regression.waves import Waves
 
-# Cycles of the highest harmonic over the range of x: the default search stops at the first, and a
-# given range may reach the second.
-DEFAULT_CYCLES, MAX_CYCLES = 4096, 100_000
-_ALL_PANELS, _BEST_PANELS, _SAMPLES = 160, 48, 64
+# Cycles of the highest harmonic over the range of x. By default, uneven spacing takes the search
+# at most to the first and a long table to the second; a given range may reach the third.
+UNEVEN_CYCLES, DEFAULT_CYCLES, MAX_CYCLES = 2048, 32_768, 100_000
+_ALL_PANELS, _BEST_PANELS, _SAMPLES = 160, 48, 128
 
 
 def open_periods(basis: Basis) -> list[FourierBasis]:
@@ -58,7 +59,7 @@ def integrate_period(
         return np.array([one.log_evidence for one in found]) + log_prior(cycles)
 
     # A peak is at least 1/harmonics wide at its foot, and Simpson's rule puts four nodes on that.
-    edges = np.linspace(low, high, max(math.ceil(2 * wave.harmonics * (high - low)), 4) + 1)
+    edges = np.linspace(low, high, max(math.ceil(2 * wave.harmonics * (high - low) - 1e-3), 4) + 1)
     left, right = edges[:-1], edges[1:]
     chosen = np.ones(len(left), dtype=bool)
     if len(left) > _ALL_PANELS:
@@ -66,6 +67,7 @@ def integrate_period(
         score = np.max([products.power(cycles, wave.harmonics) for cycles in steps], axis=0)
         chosen[np.argsort(-score)[_BEST_PANELS:]] = False
         chosen[: 16 + 4 * wave.harmonics] = True  # the periodogram is unreliable below a few cycles
+        chosen[-1] = True  # so that a node marks the end of the range
     integral = integrate_panels(integrand, left[chosen], right[chosen], tolerance=1e-2)
     nodes, shares = integral.nodes, integral.log_weights + integral.log_value
     error = float(integral.error)
@@ -85,8 +87,13 @@ def integrate_period(
 def _range(wave: FourierBasis, reducer: Reducer) -> tuple[float, float]:
     span = reducer.data.domain.span[0]
     if not isinstance(wave.period, tuple):
-        # Past half a cycle a point, the highest harmonic of evenly spaced data is an alias.
-        return 0.5, max(min((reducer.distinct - 1) / 2, DEFAULT_CYCLES) / wave.harmonics, 1.0)
+        if len(gaps := reducer.gaps) < 2:
+            raise Inapplicable("A period cannot be found from two values of x.")
+        # Past half a cycle a step, a wave is an alias of a slower one. Uneven data see beyond
+        # their mean step, as far as their short steps go.
+        short = float(np.quantile(gaps, 0.05, method="lower"))
+        uneven = min(span / short / 2, 10 * len(gaps), UNEVEN_CYCLES)
+        return 0.5, max(min(max(len(gaps) / 2, uneven), DEFAULT_CYCLES) / wave.harmonics, 1.0)
     if wave.harmonics * span / wave.period[0] > MAX_CYCLES:
         shortest = wave.harmonics * span / MAX_CYCLES
         raise InputError(
@@ -98,7 +105,7 @@ def _range(wave: FourierBasis, reducer: Reducer) -> tuple[float, float]:
 def _waves(basis: Basis, wave: FourierBasis, reducer: Reducer, high: float) -> tuple[Waves, int]:
     """The inner products, shared by models with the same other terms, and the waves' place."""
     rest = Sum((Polynomial(0), *(part for part in basis.parts if part is not wave)))
-    key = (repr(rest), highest := 2 ** math.ceil(math.log2(wave.harmonics * high) - 1e-9))
+    key = (repr(rest), highest := 2 ** math.ceil(math.log2(wave.harmonics * high) - 1e-5))
     if key not in reducer.shared:
         reducer.shared[key] = Waves.of(rest, reducer.triangles([rest])[0], reducer.data, highest)
     before = Sum(rest.parts[: 1 + basis.parts.index(wave)])

@@ -51,9 +51,9 @@ class Reducer:
     _condensed: dict[int, _Condensed] = field(default_factory=dict)
 
     @cached_property
-    def distinct(self) -> int:
-        """The number of distinct values of the first input."""
-        return int(np.count_nonzero(np.diff(np.sort(self.data.x[:, 0])))) + 1
+    def gaps(self) -> Array:
+        """The steps between the distinct values of the first input."""
+        return np.diff(np.unique(self.data.x[:, 0]))
 
     def triangles(self, bases: Sequence[Basis]) -> list[Array]:
         """One triangle for each basis. Polynomials are leading blocks of the highest degree's."""

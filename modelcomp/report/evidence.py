@@ -17,7 +17,7 @@ from modelcomp.report.tables import Table
 def best_model(results: xr.Dataset) -> xr.Dataset | None:
     """The row with the highest ranked evidence, of one setting; None if no model has one."""
     factors = results.log_bayes_factor
-    return None if factors.isnull().all() else results.isel(model=int(np.nanargmax(factors.values)))
+    return None if factors.isnull().all() else results.isel(model=best_first(results)[0])
 
 
 def by_family(results: xr.Dataset) -> Iterator[tuple[str, xr.Dataset]]:
@@ -51,12 +51,8 @@ def percent(probability: float) -> str:
 
 def verdict(results: xr.Dataset) -> str:
     """Which model the evidence picks, and by how much."""
-    ranked = (
-        results[["log_bayes_factor", "posterior_probability"]]
-        .to_dataframe()
-        .dropna(subset="log_bayes_factor")
-    )
-    ranked = ranked.sort_values("log_bayes_factor", ascending=False, kind="stable")
+    ranked = results[["log_bayes_factor", "posterior_probability"]].to_dataframe()
+    ranked = ranked.iloc[best_first(results)].dropna(subset="log_bayes_factor")
     if ranked.empty:
         return "None of these models has an evidence."
     if len(ranked) == 1:
@@ -101,16 +97,20 @@ def details(results: xr.Dataset, columns: Mapping[str, tuple[str, str]]) -> Tabl
     return Table("details", caption, frame[fitted(results)], dict(shown.values()))
 
 
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
 def evidence_warnings(results: xr.Dataset) -> list[str]:
     """Unconverged evidences, a lead within numerical error, and a winner at its range's end."""
     warnings = []
     if unsettled := list(results.model.values[results.evidence_converged.values == 0]):
-        warnings.append(f"The computation did not converge for {', '.join(unsettled)}.")
+        warnings.append(f"The computation did not converge for {_some(unsettled)}.")
     if (best := best_model(results)) is None:
         return warnings
     factor, error = results.log_bayes_factor.values, results.log_bayes_factor_error.values
     if close := list(results.model.values[(error > 0.01) & (factor + 2 * error > 0)]):
-        warnings.append(f"The lead over {', '.join(close)} is within the numerical error.")
+        warnings.append(f"The lead over {_some(close)} is within the numerical error.")
     kin = (results.family.values == best.family.item()) & np.isfinite(
         factor + results.complexity.values
     )

@@ -3,9 +3,12 @@
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from modelcomp.comparison.joining import first_setting
 from modelcomp.core.arrays import Array
+from modelcomp.core.errors import InputError
+from modelcomp.regression.observations import as_dates
 from modelcomp.report import style
 from modelcomp.report.evidence import best_model, by_family, evidence_against
 
@@ -15,6 +18,8 @@ _OUTPUTS = 6
 def _output_panels(results: xr.Dataset, ax: Axes | None, height: float) -> list[tuple]:
     """Axes for each of the first outputs, with that output's results at the scored rows."""
     results = first_setting(results)
+    if "best_model" not in results:
+        raise InputError("This figure needs the stored results of experiment=regression.")
     count = min(results.sizes["output"], _OUTPUTS)
     if count == 1:
         panels = [style.axes(ax, (6.4, height))]
@@ -44,18 +49,23 @@ def _points(ax: Axes, x: Array, y: Array, sigma: Array | None = None) -> None:
     )
 
 
-def _x_label(results: xr.Dataset) -> str:
-    dated = " (year)" if results.input_is_date.values[0] else ""
-    return style.plain(f"{results.input.values[0]}{dated}")
+def _along(ax: Axes, results: xr.Dataset, values: Array) -> Array:
+    """Values of the first input as they are plotted, with the axis labelled for them."""
+    ax.set_xlabel(style.plain(results.input.values[0]))
+    if not results.input_is_date.values[0]:
+        return values
+    ax.xaxis.set_major_locator(locator := AutoDateLocator())
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    return as_dates(values)
 
 
 @style.styled
 def curves(results: xr.Dataset, ax: Axes | None = None) -> Axes:
     """The data with the best and the averaged curve; with several inputs, y against its fit."""
-    best = best_model(first_setting(results))
-    assert best is not None, "a curve needs a model with an evidence"
-    colour = style.colour(best.family.item())
     panels = _output_panels(results, ax, 4.1)
+    # The stored curve is that of the whole sweep's winner, whichever models have been selected.
+    best = panels[0][1].best_model.item()
+    colour = style.colour(results.family.to_series().get(best, ""))
     for panel, one in panels:
         sigma = one.sigma.values if "sigma" in one else None
         name = style.plain(one.output.item())
@@ -64,41 +74,44 @@ def curves(results: xr.Dataset, ax: Axes | None = None) -> Axes:
             _points(panel, one.fitted.values, one.y.values, sigma)
             centre = float(one.y.mean())
             panel.axline((centre, centre), slope=1, color=colour, label="perfect fit")
-            panel.set_xlabel(f"{name} as fitted by {style.plain(best.model.item())}")
+            panel.set_xlabel(f"{name} as fitted by {style.plain(best)}")
             continue
-        grid = one.curve_x.values
+        grid, x = (
+            _along(panel, one, values) for values in (one.curve_x.values, one.x.values[:, 0])
+        )
         mean, _, low, high = one.averaged_curve.values
         band = {"color": style.GREY, "linewidth": 0}
         panel.fill_between(
             grid, *one.averaged_prediction.values[2:], alpha=0.18, label="90% of new data", **band
         )
         panel.fill_between(grid, low, high, alpha=0.4, label="90%, averaged curve", **band)
-        _points(panel, one.x.values[:, 0], one.y.values, sigma)
+        _points(panel, x, one.y.values, sigma)
         if (far := one.outlier_probability.values > 0.5).any():
             ring = {"markerfacecolor": "none", "markersize": 8, "color": style.RED}
-            panel.plot(one.x.values[far, 0], one.y.values[far], "o", label="outliers", **ring)
+            panel.plot(x[far], one.y.values[far], "o", label="outliers", **ring)
         panel.plot(grid, mean, color=style.INK, linewidth=0.9, label="averaged curve")
         mean, _, low, high = one.best_curve.values
-        panel.plot(grid, mean, color=colour, label=style.plain(best.model.item()))
+        panel.plot(grid, mean, color=colour, label=style.plain(best))
         panel.plot(grid, low, grid, high, color=colour, linewidth=0.9, linestyle=":")
         panel.lines[-1].set_label("its 90% band")
-        panels[-1][0].set_xlabel(_x_label(one))
+        if len(panels) > 1:
+            panel.label_outer()
     panels[0][0].legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return panels[0][0]
 
 
 @style.styled
 def residuals(results: xr.Dataset, ax: Axes | None = None) -> Axes:
-    """The best model's standardised residuals, against x or else against the fitted value."""
+    """The best model's standardised residuals, against the first input."""
     panels = _output_panels(results, ax, 2.8)
     for panel, one in panels:
-        single = one.sizes["input"] == 1
         panel.axhspan(-2, 2, color=style.GREY, alpha=0.15, linewidth=0)
         panel.axhline(0, color=style.GREY, linewidth=0.8)
-        _points(panel, one.x.values[:, 0] if single else one.fitted.values, one.residual.values)
+        _points(panel, _along(panel, one, one.x.values[:, 0]), one.residual.values)
         unit = "error bars" if "sigma" in one else "standard deviations"
         panel.set_ylabel(f"residual of {style.plain(one.output.item())}\n({unit})")
-        panels[-1][0].set_xlabel(_x_label(one) if single else "fitted value")
+        if len(panels) > 1:
+            panel.label_outer()
     return panels[0][0]
 
 

@@ -49,7 +49,7 @@ _ORDERS = (
     ),
     (*_BASES, "seasonal", "robust", "gp", "relevance", "least_squares", "ridge", "lasso"),
     ("parts", "rigid", "logistic"),
-    ("none", "line", "outliers", "several"),
+    ("none", "line", "outliers", "several", "several_outliers"),
     ("spherical", "diagonal"),
 )
 _PLACE = {family: place for order in _ORDERS for place, family in enumerate(order)}

@@ -213,7 +213,7 @@ def test_paths_are_taken_as_typed(sweep, tmp_path, monkeypatch, name):
         ("data.y=acel", "times, accel"),
         ("data.predict=soon", "neither a file nor"),
         ("family.degree=[-1]", "degree must be a whole number"),
-        ("prior=fixed", "weight must be a number"),
+        ("prior=fixed", "need a value: prior.noise, prior.weight"),
         ("seed=range(0,50000)", "the limit is 10,000"),
         ("flow.csv", "data.path=FILE"),
     ],
@@ -246,3 +246,22 @@ def test_a_newer_format_is_refused(tmp_path):
     xr.Dataset(attrs={"format_version": FORMAT_VERSION + 1}).to_netcdf(tmp_path / "results.nc")
     with pytest.raises(mc.InputError, match="Upgrade modelcomp"):
         mc.open_results(tmp_path)
+
+
+def test_a_slice_of_the_results_restores(sweep):
+    results = mc.open_results(sweep(*SINE, "family=polynomial,fourier")[1])
+    average = mc.restore(results.sel(family="polynomial"))
+    assert average.results.posterior_probability.sum() == pytest.approx(1)
+    one = mc.restore(results, "polynomial(1)")
+    assert one.predict([0.5]).mean == pytest.approx(results.y.values.mean())
+
+
+def test_doses_can_be_fitted_on_a_log_scale(sweep, tmp_path, capsys):
+    table = tmp_path / "dose.csv"
+    table.write_text("dose,y\n" + "".join(f"1e{k},{2 * k + (-1) ** k / 9}\n" for k in range(-4, 5)))
+    words = ("experiment=regression", f"data.path={table}", "family=polynomial", "arviz=0")
+    sweep(*words, out=tmp_path / "plain")
+    assert "data.log_x=true" in capsys.readouterr().out
+    results = mc.open_results(sweep(*words, "data.log_x=true", "data.predict=100")[1])
+    assert results.coefficient_term.values.tolist() == [["1", "log10 dose"]]
+    assert results.prediction.sel(statistic="mean").item() == pytest.approx(4, abs=0.1)

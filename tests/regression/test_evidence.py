@@ -143,16 +143,19 @@ def test_widths_are_averaged_over():
     assert found == pytest.approx(special.logsumexp(each) - np.log(3))
 
 
-@pytest.mark.parametrize(("rows", "amplitude"), [(40, 1.0), (400, 0.45), (400, 0.0)])
+@pytest.mark.parametrize(("rows", "amplitude"), [(40, 1.5), (120, 0.9), (120, 0.0)])
 def test_a_searched_period_pays_for_the_search(rows, amplitude):
     rng = np.random.default_rng(1)
     x = np.sort(rng.uniform(0, 1, rows))
     y = amplitude * np.sin(2 * np.pi * x * rows / 7) + rng.standard_normal(rows)
-    cycles = np.geomspace(0.5, (rows - 1) / 2, 6000 if rows > 100 else 1500)
+    fit = mc.Regression(mc.FourierBasis(1)).fit(x, y)
+    highest = np.ptp(x) / fit.summary()["shortest_period"]
+    assert rows / 2 < highest < 10 * rows
+    cycles = np.concatenate([np.geomspace(0.5, 5, 100), np.arange(5.2, highest, 0.2)])
     given = [mc.Regression(mc.FourierBasis(1, period=np.ptp(x) / count)) for count in cycles]
     each = mc.compare(given, x, y).log_evidence.values
-    fit = mc.Regression(mc.FourierBasis(1)).fit(x, y)
-    expected = special.logsumexp(each) - np.log(len(each))
+    area = np.trapezoid(np.exp(each - each.max()), np.log(cycles))
+    expected = each.max() + np.log(area / np.log(highest / 0.5))
     assert abs(fit.log_evidence - expected) < 0.02 + 2 * fit.evidence.error
     assert fit.evidence.error < 0.1
     if amplitude:

@@ -159,3 +159,60 @@ def test_a_fit_is_frozen_and_does_not_share_the_callers_arrays():
 def test_bad_input_names_the_place(x, y, sigma, message):
     with pytest.raises(mc.InputError, match=message):
         mc.Regression(mc.GaussianBasis(9)).fit(x, y, sigma=sigma)
+
+
+@pytest.mark.parametrize(
+    ("rows", "noise", "outlier", "basis"),
+    [
+        (25, 0.3, 0, mc.GaussianBasis(40)),
+        (8, 0.3, 0, mc.Polynomial(7)),
+        (40, 1e-3, 0, mc.GaussianBasis(40)),
+        (12, 0, 0, mc.Polynomial(20)),
+        (60, 1e-3, 5, mc.Polynomial(12)),
+    ],
+)
+@pytest.mark.parametrize("prior", [mc.Hierarchical(), mc.ZellnerSiow(1.0)], ids=str)
+def test_leave_one_out_survives_interpolation_and_outliers(rows, noise, outlier, basis, prior):
+    x = np.linspace(0, 1, rows)
+    y = np.sin(2 * np.pi * x) + noise * np.random.default_rng(0).standard_normal(rows)
+    y[rows // 3] += outlier
+    fit = mc.Regression(basis, prior).fit(x, y)
+    closed, refitted = fit.loo().log_density, fit.k_fold(rows).log_density
+    # Zellner and Siow's prior depends on the rows, so a real refit changes it more.
+    allowed = 0.1 if prior == mc.Hierarchical() else 4
+    assert np.abs(closed - refitted).mean() < allowed
+
+
+def test_a_period_that_x_does_not_sample_is_skipped():
+    years = np.arange(1950, 1975)
+    for x in (years, years.astype(str).astype("M8[D]")):
+        models = [mc.Regression(basis) for basis in (mc.Linear(), mc.FourierBasis(2, period=1))]
+        assert "one phase" in mc.compare(models, x, Y).skipped.values[1]
+
+
+def test_periods_are_found_in_exact_uneven_and_dated_data():
+    search, steps = mc.Regression(mc.FourierBasis(2)), np.arange(100.0)
+    assert search.fit(steps, np.sin(steps)).summary()["period"] == pytest.approx(2 * np.pi)
+    rng = np.random.default_rng(0)
+    times = rng.uniform(0, 1000, 150)
+    star = mc.Regression(mc.FourierBasis(1)).fit(
+        times, 10 * np.sin(2 * np.pi * times / 3.567) + rng.standard_normal(150)
+    )
+    assert star.summary()["period"] == pytest.approx(3.567, rel=1e-3)
+    hours = np.datetime64("2024-03-01T00") + np.arange(25)
+    daily = mc.Regression(mc.FourierBasis(1, "24h")).fit(hours, Y)
+    plain = mc.Regression(mc.FourierBasis(1, 1)).fit(X, Y)
+    assert daily.predict(["2024-03-05T06"]).mean == pytest.approx(plain.predict([0.25]).mean)
+
+
+@pytest.mark.parametrize(
+    "basis", [mc.Polynomial(3), mc.GaussianBasis(4), mc.SigmoidBasis(3) + mc.FourierBasis(1, 0.7)]
+)
+def test_the_coefficients_spell_out_the_curve(basis):
+    fit = mc.Regression(basis).fit(X + 3, Y)
+    table = mc.coefficients(fit)
+    names = {"x": 3.4, "pi": np.pi} | {f: getattr(np, f) for f in ("exp", "tanh", "cos", "sin")}
+    terms = [eval(t.replace("^", "**").replace("π·", "*pi*"), names) for t in table.index]
+    assert terms @ table["mean"].to_numpy() == pytest.approx(fit.predict([3.4]).mean[0], abs=1e-6)
+    if basis.family == "gaussian":
+        assert table["std"].to_numpy() == pytest.approx(np.sqrt(np.diag(fit.weight_covariance)))
