@@ -151,7 +151,7 @@ def test_a_searched_period_pays_for_the_search(rows, amplitude):
     fit = mc.Regression(mc.FourierBasis(1)).fit(x, y)
     highest = np.ptp(x) / fit.summary()["shortest_period"]
     assert rows / 2 < highest < 10 * rows
-    cycles = np.concatenate([np.geomspace(0.5, 5, 100), np.arange(5.2, highest, 0.2)])
+    cycles = np.concatenate([np.geomspace(0.5, 5, 100), np.arange(5.1, highest, 0.1)])
     given = [mc.Regression(mc.FourierBasis(1, period=np.ptp(x) / count)) for count in cycles]
     each = mc.compare(given, x, y).log_evidence.values
     area = np.trapezoid(np.exp(each - each.max()), np.log(cycles))
