@@ -14,7 +14,8 @@ from modelcomp.shapes.learned.perceptron import Perceptron
 from modelcomp.shapes.mending.mender import MenderFit
 
 # Raise this whenever the cues or the trial gaps change: old weights would then mean nothing.
-MENDER_VERSION = 1
+# tests/io/test_menders.py fails until it is raised.
+MENDER_VERSION = 2
 
 
 def save_mender(fit: MenderFit, path: str | os.PathLike[str]) -> None:

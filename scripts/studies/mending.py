@@ -17,6 +17,17 @@ from modelcomp.shapes.learned.crossing import crosses_itself
 SIZE, CUTS = 256, 4
 
 
+def in_pixels(outline, rng):
+    """As a mask 100 pixels across would show it."""
+    pixel = max(np.ptp(outline.real), np.ptp(outline.imag)) / 100
+    return np.round(outline / pixel) * pixel
+
+
+def shaky(outline, rng):
+    """With an error of half a step in each coordinate."""
+    return outline + np.abs(np.diff(outline)).mean() / 2 * rng.standard_normal((SIZE, 2)) @ [1, 1j]
+
+
 def cut(outline, gaps, uneven, rng):
     """The outline from a random start, which points are missing, and the curve that is left."""
     whole, missing = np.roll(outline, rng.integers(SIZE)), np.zeros(SIZE, bool)
@@ -64,6 +75,9 @@ def study(outlines):
         for gaps, uneven in ((1, False), (1, True), (2, False), (3, False)):
             name = f"gaps: {gaps}" + (", uneven spacing" if uneven else "")
             rows[name, seed] = measure(fit, test, gaps, uneven, rng)
+        for trace in (in_pixels, shaky):
+            traced = [trace(outline, rng) for outline in test]
+            rows[f"gaps: 1, {trace.__name__}", seed] = measure(fit, traced, 1, False, rng)
     return pd.DataFrame(rows).T.groupby(level=0).mean().round(3)
 
 

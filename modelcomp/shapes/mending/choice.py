@@ -46,15 +46,23 @@ def clear(arcs: Array, visible: Array) -> Array:
     return ~(cross(paths, paths) | cross(paths, visible))
 
 
-def choose(mean: Array, draws: Array, visible: Array) -> Array:
-    """The arc to report: `nearest_to_all`, or the nearest to it that crosses nothing."""
+def choose(mean: Array, draws: Array, visible: Array) -> tuple[Array, bool]:
+    """The arc to report, and whether it crosses nothing.
+
+    It is `nearest_to_all`, or the nearest clear one, unless that is farther off than most draws.
+    """
     # A smooth outline gets a smooth arc.
     steps = np.diff(visible)
     stiffness = 1 / (np.var(np.angle(steps[1:] * steps[:-1].conj())) + 1e-3)
     arc = nearest_to_all(mean, draws, stiffness)
-    if clear(arc, visible) or not len(possible := draws[clear(draws, visible)]):
-        return arc
+    if clear(arc, visible):
+        return arc, True
+    if not len(possible := draws[clear(draws, visible)]):
+        return arc, False
     centre = possible.mean(axis=0)
     options = np.vstack([nearest_to_all(centre, possible, stiffness), centre, mean, possible])
     options = options[clear(options, visible)]
-    return options[np.linalg.norm(options - arc, axis=1).argmin()]
+    distances = np.linalg.norm(options - arc, axis=1)
+    if distances.min() > np.median(np.linalg.norm(draws - arc, axis=1)):
+        return arc, False
+    return options[distances.argmin()], True

@@ -34,11 +34,13 @@ class Estimate(NamedTuple):
 class Bridge:
     """What is believed of one gap, in the plane where its outline runs counter-clockwise.
 
-    path: the arc to report, with both its ends. plausible: (arcs, points), other such paths.
+    path: the arc to report, with both its ends. crosses: whether it passes through the outline.
+    plausible: (arcs, points), other paths, which do not.
     areas, lengths: (draws,), what the arc adds to those of the outline closed by its chord.
     """
 
     path: Array
+    crosses: bool
     plausible: Array
     areas: Array
     lengths: Array
@@ -84,7 +86,11 @@ class Mended(ReadOnly):
                 visible_length -= abs(bridge.path[-1] - bridge.path[0])
             parts += [piece, new]
         share = Estimate.of(1 - visible_length / perimeters, level)
-        warning = f"about {share.median:.0%} is missing, so the shape is a guess"
+        notes = list(broken.notes)
+        if share.median > _LARGE_SHARE:
+            notes.append(f"about {share.median:.0%} is missing, so the shape is a guess")
+        if any(bridge.crosses for bridge in bridges.values()):
+            notes.append("the completion crosses the outline, as no likely arc avoids it")
         return cls(
             broken.name,
             np.concatenate(parts),
@@ -94,7 +100,7 @@ class Mended(ReadOnly):
             Estimate.of(perimeters, level),
             share,
             level,
-            (*broken.notes, *([warning] if share.median > _LARGE_SHARE else [])),
+            tuple(notes),
         )
 
     @property

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from modelcomp.core.arrays import Array, ReadOnly, generator
@@ -24,7 +25,7 @@ from modelcomp.shapes.mending.broken import Broken
 from modelcomp.shapes.mending.mended import Bridge, Mended
 from modelcomp.shapes.mending.views import ARC_POINTS, VISIBLE, WIDTH, Trials
 
-CANDIDATES = {"linear": (), "network": committee.UNITS}  # their hidden layers
+CANDIDATES = {"linear": (), "network": (128, 128)}  # their hidden layers
 MOST_OUTLINES = 2000  # more reference outlines than this are sampled
 _GAPS, _GAPS_EACH = 48_000, 600  # training gaps in all, and the most from one outline
 _PASSES = 4
@@ -197,10 +198,26 @@ def _bridge(
         chord + terms[..., :TERMS] @ arcs.sines(ARC_POINTS) for terms in (mean, measured, shapes)
     )
     shown = few[: 2 * _SHOWN]
+    best, is_clear = choice.choose(centre, few, seen)
     path, plausible = (
         origin + scale * choice.with_ends(arc, seen)
-        for arc in (choice.choose(centre, few, seen), shown[choice.clear(shown, seen)][:_SHOWN])
+        for arc in (best, shown[choice.clear(shown, seen)][:_SHOWN])
     )
     areas = geometry.signed_area(choice.with_ends(many, seen)) * abs(scale) ** 2
-    lengths = views.excess_of(measured[:, TERMS]).astype(float) * length
-    return Bridge(path, plausible, areas, lengths)
+    lengths = _added_lengths(visible, length, measured[:, TERMS])
+    return Bridge(path, not is_clear, plausible, areas, lengths)
+
+
+def _added_lengths(visible: Array, length: float, codes: Array) -> Array:
+    """Draws of the arc's length beyond its chord, had it been traced as the visible part was.
+
+    Each draw is as rough as one part of the visible curve that is about as long as the gap.
+    """
+    rough, chord = views.roughness(visible, length), abs(visible[0] - visible[-1])
+    excess = views.excess_of(codes).astype(float) * length
+    usual = np.median(rough)
+    width = np.clip(round(VISIBLE * (usual * chord + excess.mean()) / length), 4, VISIBLE // 4)
+    local = np.median(sliding_window_view(rough, width), axis=1)
+    # A part that is rich in corners says nothing of the tracing.
+    local = np.resize(np.minimum(local, 2 * usual - local.min()), len(codes))
+    return np.maximum((usual * chord + excess) * local / usual - chord, 0)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelcomp.core.arrays import Array
+from modelcomp.core.arrays import Array, generator
 from modelcomp.shapes import geometry
 from modelcomp.shapes.learned import arcs
 from modelcomp.shapes.learned.arcs import Cuts
@@ -23,6 +23,10 @@ _PRIOR = {0.0: 0.01, 0.1: 0.05, 0.85: 0.3, 0.97: 0.45, 1.0: 0.7}
 _GAP_COUNTS = np.array([1, 2, 1, 3, 1, 1, 2, 1, 6, 1, 1])
 _SLACK, _WEIGHT = 0.01, 0.4  # of the code: it is finite for a straight arc, and of modest size
 _PLASTIC = 1.324717957244746  # multiples of its inverse powers fill a square evenly
+_STRETCH = 2  # steps
+# Every fourth trial is traced badly, with errors of up to half a step. A model of smooth outlines
+# would otherwise read pixel steps and noise as shape.
+_SHAKY, _SHAKE = 4, 0.5
 _CHUNK = 512  # gaps
 
 
@@ -33,17 +37,29 @@ def resample(curve: Array, count: int) -> Array:
 
 
 def cues_of(library: Library, visible: Array, gap_counts: Array, owners: Array | None) -> Cues:
-    """As `Library.cues`, with the number of gaps in each outline as one more."""
-    return library.cues(visible, owners, 2 * np.log(np.minimum(gap_counts, _GAP_COUNTS.max())) - 1)
+    """As `Library.cues`, with the number of gaps in each outline and how shaky its tracing is."""
+    gaps = 2 * np.log(np.minimum(gap_counts, _GAP_COUNTS.max())) - 1
+    shake = np.sort(np.abs(np.diff(visible, 3)))[:, VISIBLE // 2] * WIDTH
+    return library.cues(visible, owners, np.column_stack([gaps, np.log(shake + 0.05) + 0.5]))
+
+
+def roughness(visible: Array, length: Array | float) -> Array:
+    """How much longer than straight each short stretch of a tracing is, (..., stretches).
+
+    visible: (..., VISIBLE), at equal steps along a curve of this `length`. Corners lengthen a few
+    stretches, but pixel steps and noise lengthen most, and so the median.
+    """
+    straight = np.abs(visible[..., _STRETCH:] - visible[..., :-_STRETCH])
+    return 1 / np.maximum(straight * ((VISIBLE - 1) / _STRETCH) / length, 1e-3)
 
 
 def excess_of(code: Array) -> Array:
-    """How much longer than its chord an arc is, as a share of the visible length."""
-    return np.maximum(0.1 * np.exp(code.real / _WEIGHT) - _SLACK, 0)
+    """How much longer an arc is than a tracing of its chord, as a share of the visible length."""
+    return 0.1 * np.exp(code.real / _WEIGHT) - _SLACK
 
 
 def _code_of(excess: Array) -> Array:
-    return _WEIGHT * np.log((excess + _SLACK) / 0.1)
+    return _WEIGHT * np.log(np.maximum(excess + _SLACK, _SLACK / 4) / 0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +90,17 @@ def trials(points: Array, each: int) -> Iterator[Trials]:
         places = number / _PLASTIC + np.hstack([(1 - share) * offsets[0], share * offsets[1]])
         both = np.interp(places % 1 + 2 * owners, axis, closed.ravel())
         visible, hidden = both[:, :VISIBLE], both[:, VISIBLE:]
+        chord = np.abs(visible[:, :1] - visible[:, -1:]) / along[owners, -1]
+        length = (1 - share) * along[owners, -1]
+        chord *= np.median(roughness(visible, length), axis=1, keepdims=True)
+        visible[::_SHAKY] += _shakes(length[::_SHAKY] / VISIBLE, generator(first, "shakes"))
         scale = arcs.unit(visible, WIDTH)
         arc = arcs.to_arcs((hidden - arcs.chord_points(visible, ARC_POINTS)) / scale).astype("c8")
-        chord = np.abs(visible[:, :1] - visible[:, -1:]) / along[owners, -1]
         truth = np.hstack([arc, _code_of((share - chord) / (1 - share))], dtype="c8")
         yield Trials(arcs.in_frame(visible, scale), arc, owners[:, 0], truth, counts[:, 0])
+
+
+def _shakes(steps: Array, rng: np.random.Generator) -> Array:
+    """Errors of tracing, (cases, VISIBLE), for curves with these `steps`, (cases, 1)."""
+    sizes = _SHAKE * steps * rng.random(steps.shape)
+    return sizes * rng.standard_normal((len(steps), 2 * VISIBLE)).view(complex)

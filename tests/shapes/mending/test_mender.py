@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from modelcomp import InputError, shapes
 from modelcomp.data import animals
+from modelcomp.shapes.mending import choice, views
 
 ANIMALS = animals(256)
 TRAIN, TEST = (ANIMALS.points[side] for side in shapes.split(ANIMALS, 0))
@@ -112,3 +113,33 @@ def test_a_reference_of_like_shapes_gives_the_shape_and_its_missing_length():
 def test_too_few_reference_outlines_are_refused():
     with pytest.raises(InputError, match="at least 4 outlines, not 2"):
         shapes.Mender().fit(TRAIN[:2])
+
+
+def test_intervals_allow_for_pixel_steps_and_noise_that_the_reference_lacks():
+    rng = np.random.default_rng(0)
+    angle, orders = 2 * np.pi * np.arange(512) / 512, np.arange(2, 7)
+    waves = np.cos(orders * angle[:, None] + rng.uniform(0, 7, (120, 1, 5))) / orders
+    radii = 1 + (waves * rng.normal(0, 0.15, (120, 1, 5))).sum(axis=2)
+    blobs = shapes.Outlines.from_polygons(60 * radii * np.exp(1j * angle), size=512).original
+    fit = shapes.Mender().fit(blobs[:30])
+    noise = rng.normal(0, 0.4, (90, 512, 2)) @ [1, 1j]
+    for traced in (blobs[30:].round(), blobs[30:] + noise):
+        wholes = [np.roll(z, rng.integers(512)) for z in traced]
+        results = fit.mend_all(z[rng.integers(26, 154) :] for z in wholes)
+        hits = [
+            [covers(mended.area, area(z)), covers(mended.perimeter, perimeter(z))]
+            for z, mended in zip(wholes, results, strict=True)
+        ]
+        assert np.mean(hits, axis=0).min() > 0.78
+
+
+def test_a_wild_arc_is_not_preferred_for_crossing_nothing():
+    along = np.linspace(-1, 1, views.ARC_POINTS + 2)[1:-1]
+    visible = np.array([1, 1 - 1j, 0.1 - 1j, 1j, -0.1 - 1j, -1 - 1j, -1])  # a spike in the way
+    likely = along + 1j * np.outer(np.linspace(0.1, 0.5, 20), 1 - along**2)
+    for height, avoided in ((1.05, True), (4, False)):
+        draws = np.vstack(
+            [likely, likely - 2j * (1 - along**2), along + height * 1j * (1 - along**2)]
+        )
+        arc, clear = choice.choose(likely[10], draws, visible)
+        assert clear == avoided == (arc.imag.max() > 1.0)
