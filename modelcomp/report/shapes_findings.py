@@ -8,6 +8,7 @@ from modelcomp.report.evidence import best_model, evidence_warnings, verdict
 from modelcomp.report.shapes_charts import ladders
 
 _FEW = 10  # test outlines
+_EXACT = 1e-6  # radii; smaller errors differ by rounding alone
 
 
 def paired_difference(results: xr.Dataset, first: str, second: str) -> tuple[float, float]:
@@ -35,7 +36,8 @@ def conclusion(results: xr.Dataset) -> list[str]:
     )
     linear = "interpolation(linear)"
     if winner != linear and errors.get(linear, 0) > 0:
-        text += f", {errors[winner] / errors[linear]:.2f} of linear interpolation's"
+        ratio = errors[winner] / errors[linear]
+        text += f", {'under 0.01' if ratio < 0.01 else f'{ratio:.2f}'} of linear interpolation's"
     sentences = [verdict(results), f"{text}."]
     if (best := best_model(results)) is not None:
         pick = best.model.item()
@@ -53,6 +55,8 @@ def conclusion(results: xr.Dataset) -> list[str]:
 
 def _with_error(value: float, error: float) -> str:
     """Both to the second digit of the error."""
+    if abs(value) < 1e-4:
+        return f"{value:.1e} ± {error:.1e}"
     places = int(np.clip(1 - np.floor(np.log10(error + 1e-300)), 2, 8))
     return f"{value:.{places}f} ± {error:.{places}f}"
 
@@ -62,10 +66,12 @@ def _cost(results: xr.Dataset, pick: str, winner: str) -> str:
         return "Trusting the evidence costs nothing here: its pick also completes best."
     cost, error = paired_difference(results, pick, winner)
     total = results.completion_rms.sel(model=pick).item()
+    if total < _EXACT:
+        return "Trusting the evidence costs nothing here: its pick completes all but exactly."
     share = f", or {cost / (total - cost):.1%} more" if total > 1.1 * cost else ""
     doubt = ", which these test outlines cannot tell from nothing" if cost < 2 * error else ""
     if results.family.sel(model=pick) == "walk":
-        doubt += ". The walk completes by a linear approximation to itself"
+        doubt += ". The walk has no completions of its own, and uses heavy_tailed's"
     return (
         f"The evidence's pick has the error {total:#.3g}, so trusting the evidence costs "
         f"{_with_error(cost, error)}{share}{doubt}."

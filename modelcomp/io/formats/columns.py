@@ -70,6 +70,8 @@ def _ids(table: Table, options: Options, axes: list[str]) -> list[str]:
     if found := table.find(*_IDS):
         # A column that differs on every row counts points.
         return [] if len(table.frame) > 2 and table.frame[found].is_unique else [found]
+    if len(table.columns) == len(axes):
+        return []
     # modelcomp-complete marks the points that it added as "completed".
     usual = (table.find(*names) for names in (_LABELS, _ORDERS, ["completed"]))
     known = (*axes, *usual, options.label, options.group)
@@ -97,13 +99,15 @@ def _one_point_in_each_row(table: Table, path: Path, options: Options) -> Iterat
     lines = table.frame.index.to_numpy()
     # An id is often written only on an outline's first row, or starts again in each class.
     tags = {name: table.text(name).ffill() for name in (group, label, *ids) if name is not None}
-    keys = pd.DataFrame(tags or {"": 0}, index=table.frame.index).reset_index(drop=True)
     for name in ids:
-        if len(nameless := lines[keys[name].isna() & ~np.isnan(points)]):
+        if len(nameless := lines[tags[name].isna() & ~np.isnan(points)]):
             raise InputError(f"Line {nameless[0]} has no value in column '{name}'.")
-    if label and ids:
-        _require_steady_labels(keys, ids, label, lines)
-    codes = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+    codes = np.zeros(len(points), int)
+    if tags:
+        keys = pd.DataFrame(tags).reset_index(drop=True)
+        if label and ids:
+            _require_steady_labels(keys, ids, label, lines)
+        codes = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
     require_within("outlines", codes.max() + 1)
     order = table.find(*_ORDERS)
     ranks = _coordinate(table, order) if order and order in table.numeric_columns() else None

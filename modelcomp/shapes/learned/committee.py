@@ -17,7 +17,6 @@ from modelcomp.shapes.learned.neighbours import Index
 from modelcomp.shapes.learned.perceptron import BATCH, Batch, Perceptron
 
 MIN_OUTLINES = 4
-UNITS = (128, 128)
 _MEMBERS = 3
 _ARC = 2 * TERMS  # outputs; then one gate for each guess; then the log mean squared error
 _FLOOR = 0.01  # of the mean squared error

@@ -19,6 +19,7 @@ from modelcomp.shapes.learned.perceptron import Perceptron, steps_for
 # Hidden fractions that are trained on, and the gaps that each outline gives of each.
 _GAPS = {0.015: 8, 0.05: 24, 0.1: 80, 0.15: 20, 0.2: 24, 0.3: 20, 0.45: 8}
 _MOST_OUTLINES = 400  # any more give fewer gaps each
+_UNITS = (96, 64)
 _PASSES = 2.6
 _LIKE_CASES = 64  # past errors that a draw chooses from
 
@@ -60,7 +61,7 @@ class Network(ShapeModel):
         steps = steps_for(len(widths), _PASSES * self.effort)
         examples = Examples.join(parts)
         del parts
-        members, record = committee.convene(examples, committee.UNITS, steps, rng)
+        members, record = committee.convene(examples, _UNITS, steps, rng)
         records = {width: record[np.equal(widths, width)] for width in libraries}
         return NetworkFit(size, None, points, members, records, libraries)
 

@@ -19,7 +19,7 @@ from modelcomp.shapes.learned.crossing import crosses_itself
 from modelcomp.shapes.learned.moves import OUTPUTS, Moves
 from modelcomp.shapes.learned.perceptron import BATCH, Batch, Perceptron
 
-_UNITS = (96, 96)
+_UNITS = (64, 64)
 _GROWTH = 4  # the network is trained after 4, 16, 64, … outlines
 _MOST_POINTS = 2**17  # of the outlines that one round of training uses
 _TRIALS = 100  # walks that estimate the chance of a crossing
@@ -119,19 +119,18 @@ class Walk(ShapeModel):
             seen += len(block)
             odds = (crossing[:seen].sum() + 1) / ((~crossing[:seen]).sum() + 1)
             walker = Walker(_teach(walker.network, rounded[:seen], rng), min(max(odds, 0.01), 1.0))
-            trials = walker.propose(_TRIALS, size, rng)
-            weights = walker.weights(trials)
+            weights = walker.weights(walker.propose(_TRIALS, size, rng))
             total = weights.mean()
             walker = replace(walker, total=total, total_error=weights.std() / total / _TRIALS**0.5)
         evidence = outline_evidence(points, log_value, "prequential", variance**0.5)
-        return WalkFit(size, evidence, walker, HeavyTailed().learn(trials))
+        return WalkFit(size, evidence, walker, HeavyTailed().learn(points))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WalkFit(ShapeFit):
     """Conditioning a walk takes many simulations for each gap, so `stand_in` completes for it.
 
-    That is the heavy-tailed stationary model, fitted to the walker's own outlines.
+    That is the heavy-tailed stationary model, fitted to the same outlines.
     """
 
     walker: Walker

@@ -82,7 +82,7 @@ def as_contours(points: ArrayLike, name: str | None = None) -> Contours:
 
 
 def _is_plain(z: Array) -> Array:
-    """Which outlines need only a new start: whole, of SIZE points, and clearly counter-clockwise."""
+    """Which outlines need only a new start: whole, of SIZE points, clearly counter-clockwise."""
     with np.errstate(invalid="ignore", over="ignore"):
         reach = np.abs(z - z[:, :1]).max(axis=1)
         return (z.shape[1] == SIZE) & (geometry.signed_area(z) > 1e-4 * reach**2)

@@ -99,9 +99,9 @@ def _by_class(densities: Array, kinds: Array, allowed: Array) -> tuple[Array, Ar
 
 
 def _self_check(chains: list[Chain], contours: Contours, kinds: Array, groups: Array) -> Array:
-    """The log probability of the training labels at each of `_POWERS`, (chains, 1 + orders, powers).
+    """The log probability of the training labels, (chains, 1 + orders, `_POWERS`).
 
-    In the first row each is predicted from all other groups; in the rest, from the groups before
+    In the first order each is predicted from all other groups; in the rest, from the groups before
     its own in a random order.
     """
     rng = generator(0, "orders")
