@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -23,12 +23,12 @@ import modelcomp
 from modelcomp.cli.plan import CONF, Job
 from modelcomp.comparison.table import Row, assemble
 from modelcomp.core.errors import InputError, reason
-from modelcomp.experiments import Experiment, Loaded, forget_reading
+from modelcomp.experiments import Experiment, Loaded, Settings, forget_reading
 from modelcomp.io.store import open_results, save_results, save_text
 
 
-def experiment_of(job: Job) -> Experiment:
-    return cast(Experiment, import_module(f"modelcomp.experiments.{job.settings['experiment']}"))
+def experiment_of(settings: Settings) -> Experiment:
+    return cast(Experiment, import_module(f"modelcomp.experiments.{settings['experiment']}"))
 
 
 def build_models(job: Job) -> list[Any]:
@@ -85,7 +85,9 @@ class Task:
     def run(self) -> None:
         """Compute and store the result. A job that raises stores the reason for each model."""
         try:
-            results = experiment_of(self.job).run(self.loaded.data, self.models, self.job.settings)
+            results = experiment_of(self.job.settings).run(
+                self.loaded.data, self.models, self.job.settings
+            )
         except Exception as error:
             results = self.failed(reason(error))
         save_results(results, self.file)
@@ -101,14 +103,20 @@ class Task:
             return None
 
 
+@lru_cache(maxsize=1)
+def _load(settings: str, expected_fingerprint: str) -> Loaded:
+    """A worker keeps its data from one job to the next, while they are the data expected."""
+    forget_reading()
+    return experiment_of(json.loads(settings)).load(json.loads(settings))
+
+
 def _work(order: Path) -> None:
     """What a launched worker does: everything again from the stored order."""
     stored = json.loads(order.read_text(encoding="utf-8"))
     os.chdir(stored["folder"])
     sys.path[:] = stored["import_path"]
     job = Job(**stored["job"])
-    forget_reading()  # a worker can outlive a sweep
-    loaded = experiment_of(job).load(job.settings)
+    loaded = _load(json.dumps(job.settings), stored["fingerprint"])
     task = Task(job, loaded, build_models(job), order.stem, order.with_suffix(".nc"))
     if loaded.fingerprint != stored["fingerprint"]:
         save_results(task.failed("The data changed while the sweep was running."), task.file)

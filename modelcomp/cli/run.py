@@ -30,13 +30,13 @@ def sweep(plan: Plan, command: str, config_dir: Path | None) -> int:
     first = plan.jobs[0][0]
     if (count := sum(len(job.models) for jobs in plan.jobs for job in jobs)) > MAX_MODELS:
         raise InputError(f"This sweep has {count:,} models; the limit is {MAX_MODELS:,}.")
-    allowed = getattr(experiment_of(first), "MODEL_PRIORS", ("family", "uniform"))
+    allowed = getattr(experiment_of(first.settings), "MODEL_PRIORS", ("family", "uniform"))
     for jobs in plan.jobs:
         if (prior := jobs[0].settings["model_prior"]) not in allowed:
             raise unknown("model_prior", str(prior), allowed)
     models = [[build_models(job) for job in jobs] for jobs in plan.jobs]
     forget_reading()
-    loaded = [experiment_of(first).load(jobs[0].settings) for jobs in plan.jobs]
+    loaded = [experiment_of(first.settings).load(jobs[0].settings) for jobs in plan.jobs]
     for description in dict.fromkeys(data.description for data in loaded):
         print(description)
 
@@ -127,7 +127,7 @@ def _finish(tasks: list[Task], parts: dict, folder: Path, point: dict) -> xr.Dat
     if point:
         label = ",".join(f"{key}={value}" for key, value in point.items()).replace("/", "_")
         folder = folder / "settings" / label
-    return experiment_of(first.job).finish(
+    return experiment_of(first.job.settings).finish(
         first.loaded.data, results, models, first.job.settings, folder
     )
 

@@ -61,6 +61,7 @@ def main() -> None:
     if arguments.config_dir:
         sys.path.append(str(arguments.config_dir.resolve()))
 
+    import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before it can be limited)
     from threadpoolctl import threadpool_limits
 
     from modelcomp.cli.run import sweep
