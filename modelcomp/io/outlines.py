@@ -14,12 +14,13 @@ import numpy as np
 from tqdm import tqdm
 
 from modelcomp.core.arrays import Array
-from modelcomp.core.errors import InputError, unknown
+from modelcomp.core.errors import InputError, require_count, unknown
 from modelcomp.data import ANIMALS
 from modelcomp.io.files import naming, require_file, require_within
 from modelcomp.io.formats import annotations, arrays, columns, images, svg, tps
 from modelcomp.io.formats.curve import Curve, Options
 from modelcomp.io.sheets import SPREADSHEETS
+from modelcomp.shapes.geometry import MAX_POINTS, MIN_POINTS
 from modelcomp.shapes.outlines import Outlines
 
 _FORMATS = {
@@ -92,6 +93,8 @@ def checked_options(given: Mapping[str, Any]) -> Options:
 
 def _read(path: Path, options: Options, **sampling: Any) -> tuple[Outlines, list[str]]:
     """Curves are resampled a batch at a time, so that memory does not grow with their detail."""
+    if "size" in sampling:  # before a file can be blamed for it
+        require_count("The number of points, size,", sampling["size"], MIN_POINTS, MAX_POINTS)
     left_out = Counter[str]()
     curves = _curves(path, options, left_out)
     batch_size = None if sampling.get("start") == "landmarks" else 64
@@ -210,6 +213,15 @@ def _curves(path: Path, options: Options, left_out: Counter[str]) -> Iterator[Cu
 def _tagged(curve: Curve, folder: str, options: Options) -> Curve:
     """The curve with what its folder and the settings say of its label, group and axes."""
     label, group = curve.label or folder, curve.group
+    if options.label is not None and _FORMATS.get(curve.source.suffix.lower()) in (
+        images,
+        svg,
+        tps,
+    ):
+        raise InputError(
+            f"This format has no column '{options.label}'. Leave data.label out, and put each "
+            "class in a sub-folder or set data.label_pattern."
+        )
     if options.label_pattern is not None:
         label = _matched(curve.name, options.label_pattern, "data.label_pattern")
     # macOS stores an accent apart from its letter, which would make one class two.

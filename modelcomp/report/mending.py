@@ -45,8 +45,8 @@ def mended_outline(mended: Mended, ax: Axes | None = None, y_down: bool = False)
 def _title(mended: Mended) -> str:
     if mended.plausible:
         lines = [
-            f"{mended.name}: about {mended.missing_share.median:.0%} of the perimeter was missing",
-            f"area {mended.area}",
+            mended.name,
+            f"about {mended.missing_share.median:.0%} missing; area {mended.area}",
             f"perimeter {mended.perimeter}; {100 * mended.level:g}% intervals",
         ]
     else:

@@ -88,7 +88,7 @@ def _conclusion(results: xr.Dataset) -> list[str]:
         )
     if "new_name" in one:
         count = len(predictions(one).frame)
-        lines.append(f"The answers for {count:,} new outline(s) are in predictions.csv.")
+        lines.append(f"predictions.csv has the answers for the new outlines: {count:,} in all.")
     return lines
 
 
@@ -141,7 +141,7 @@ def _answers(one: xr.Dataset) -> Section:
     )
     confusion = f"The answers of '{best.model.item()}' for the test outlines of each class."
     calibration = (
-        "Each point is a fifth of the test outlines, sorted by confidence. A model on the dotted "
+        "The test outlines, sorted by confidence, in up to five groups. A model on the dotted "
         "line is right as often as it claims."
     )
     return Section(

@@ -58,7 +58,7 @@ def learning_curves(results: xr.Dataset, ax: Axes | None = None) -> Axes:
 
 @style.styled
 def reliability(results: xr.Dataset, ax: Axes | None = None) -> Axes:
-    """How often answers were right against their probability, in fifths of the test outlines."""
+    """How often answers were right against their probability, in groups of the test outlines."""
     ax = style.axes(ax, (4.8, 3.4))
     ax.plot([0, 1], [0, 1], color=style.GREY, linestyle=":")
     for one in _each(results):
@@ -66,7 +66,7 @@ def reliability(results: xr.Dataset, ax: Axes | None = None) -> Axes:
         posterior = np.nan_to_num(one.class_probability.values[tested])
         right = one.answer.values[posterior.argmax(axis=1)] == one.test_label.values[tested]
         sure = posterior.max(axis=1)
-        bins = np.array_split(np.argsort(sure), min(5, len(sure)))
+        bins = np.array_split(np.argsort(sure), np.clip(len(sure) // 10, 1, 5))
         x, y = (np.array([values[rows].mean() for rows in bins]) for values in (sure, right))
         _plot(ax, one, x, y, np.sqrt(y * (1 - y) / len(bins[0])))
     ax.set(xlabel="probability given to the answer", ylabel="share of answers that were right")

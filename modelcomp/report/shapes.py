@@ -32,7 +32,7 @@ _FAMILIES = {
     "low_rank": "a mean shape, principal components and noise",
     "shrunk": "a free covariance, pulled toward a stationary one",
     "heavy_tailed": "stationary, with a roughness for each outline",
-    "walk": "a learned density of each step along the outline",
+    "walk": "a learned density of each step along the outline; heavy_tailed completes for it",
     "network": "a neural network that completes outlines, and has no density",
     "interpolation": "a straight line (the lecture's model 3) or a cubic spline",
 }
@@ -178,6 +178,8 @@ def _picks(rows: xr.Dataset) -> list[str]:
 def _movement(results: xr.Dataset) -> str:
     rows = charts.by_amount(results)
     amounts = pd.Series(rows.n_train.values.astype(str)).groupby(np.array(_picks(rows)), sort=False)
+    if amounts.ngroups == 1:
+        return f"The evidence picks {_picks(rows)[0]} at every size of the training set."
     told = "; ".join(f"{pick} with {', '.join(sizes)}" for pick, sizes in amounts)
     return f"As the training set grows, the evidence picks {told} outlines."
 

@@ -13,6 +13,7 @@ from modelcomp.report import style
 from modelcomp.report.evidence import best_model, by_family
 
 _ERROR = "RMS completion error (radii of the unit circle)"
+_TINY = 1e-3
 _MAIN = ["log_evidence", "log_bayes_factor", "completion_rms", "completion_rms_se"]
 
 
@@ -71,6 +72,10 @@ def evidence_against_error(results: xr.Dataset, ax: Axes | None = None) -> Axes:
         ax.margins(y=0.07)
     shown = np.append(ranked.completion_rms.values, lines.completion_rms.values)
     _logarithmic(ax.xaxis, shown)
+    if shown.min(initial=1) < _TINY / 10:  # exact completions would take up the whole axis
+        ax.set_xscale("symlog", linthresh=_TINY, linscale=0.3)
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.set_xlim(-_TINY / 2, 1.3 * max(shown.max(), _TINY))
     _evidence_axis(ax)
     ax.set_xlabel(f"{_ERROR} on test outlines")
     ax.set_title("Higher is more probable; further left completes better", loc="left")

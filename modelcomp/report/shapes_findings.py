@@ -43,9 +43,9 @@ def conclusion(results: xr.Dataset) -> list[str]:
         pick = best.model.item()
         sentences.append(_cost(results, pick, str(winner)))
         rival = errors[results.log_evidence.to_series().notna()].idxmin()
-        if rival == pick != winner:
+        if errors[rival] == errors[pick] > errors[winner]:
             sentences[-1] += " No model with an evidence completes better."
-        elif rival != winner:
+        elif errors[rival] > errors[winner]:
             sentences[-1] += f" The best with an evidence is {rival}, at {errors[rival]:#.3g}."
     correlation, count = rank_correlation(results)
     if count > 3 and np.isfinite(correlation):
@@ -62,12 +62,12 @@ def _with_error(value: float, error: float) -> str:
 
 
 def _cost(results: xr.Dataset, pick: str, winner: str) -> str:
-    if pick == winner:
-        return "Trusting the evidence costs nothing here: its pick also completes best."
-    cost, error = paired_difference(results, pick, winner)
     total = results.completion_rms.sel(model=pick).item()
+    if total == results.completion_rms.sel(model=winner):
+        return "Trusting the evidence costs nothing here: its pick also completes best."
     if total < _EXACT:
         return "Trusting the evidence costs nothing here: its pick completes all but exactly."
+    cost, error = paired_difference(results, pick, winner)
     share = f", or {cost / (total - cost):.1%} more" if total > 1.1 * cost else ""
     doubt = ", which these test outlines cannot tell from nothing" if cost < 2 * error else ""
     if results.family.sel(model=pick) == "walk":

@@ -165,10 +165,17 @@ class Unchanged(Filling):
         return np.empty((count, 1, 0), complex)
 
 
+class _ClassName:
+    """The default name of a family."""
+
+    def __get__(self, model: object, kind: type) -> str:
+        return kind.__name__.lower()
+
+
 class ShapeModel(ABC):
     """A frozen description of a shape model. Subclasses are frozen dataclasses."""
 
-    family: ClassVar[str]
+    family: ClassVar[str] = _ClassName()  # type: ignore[assignment]
     prepare = staticmethod(as_normalised)  # lets a comparison check its outlines once
 
     @property
@@ -187,4 +194,7 @@ class ShapeModel(ABC):
 
     def fit(self, points: ArrayLike) -> ShapeFit:
         """Fit to outlines (n, D), complex, each in any frame, with their indices as given."""
-        return replace(self.learn(as_normalised(points)), model=self)
+        fit = self.learn(as_normalised(points))
+        if not isinstance(fit, ShapeFit):
+            raise InputError(f"`learn` must return a ShapeFit, such as a GaussianFit, not {fit!r}.")
+        return replace(fit, model=self)

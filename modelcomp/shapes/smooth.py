@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from modelcomp.core.arrays import Array, log_sum_exp
-from modelcomp.core.errors import require_count, require_positive
+from modelcomp.core.errors import InputError, require_count, require_positive
 from modelcomp.core.evidence import Evidence
 from modelcomp.core.quadrature import NEGLIGIBLE, Integral, integrate
 from modelcomp.core.spectrum import Spectrum, decompose
@@ -165,7 +165,13 @@ class AngleRegression(ShapeModel):
 
     def learn(self, points: Array) -> ShapeFit:
         size = points.shape[1]
-        design = geometry.to_coefficients(self.design(np.arange(size) / size).T).T
+        basis = np.asarray(self.design(np.arange(size) / size))
+        if basis.ndim != 2 or len(basis) != size or not np.isfinite(basis).all():
+            raise InputError(
+                f"`design` must return finite numbers of the shape ({size}, columns); "
+                f"it gave the shape {basis.shape}."
+            )
+        design = geometry.to_coefficients(basis.T).T
         # With the identity as targets, the projections are the left singular vectors themselves.
         parts = decompose(design, np.eye(size - 2))
         directions = np.linalg.qr(parts.projected.conj().T, mode="complete").Q

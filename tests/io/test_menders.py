@@ -18,7 +18,7 @@ def wavy(*shape):
 
 def test_a_stored_model_completes_as_it_did_when_its_version_was_set(tmp_path):
     angle = 2 * np.pi * np.arange(200) / 200
-    radii = 1 + 0.12 * wavy(7, 4) @ np.cos(np.outer([2, 3, 5, 8], angle) + [[0], [1], [2], [3]])
+    radii = 1 + 0.12 * wavy(7, 4) @ np.cos(np.outer([2, 3, 5, 8], angle) + np.c_[:4])
     outlines = mc.Outlines.from_polygons(radii * np.exp(1j * angle), start="first")
     widths = [156, 8, 40]
     # Written here and not trained, so that only the meaning of a file can change the answer.

@@ -426,3 +426,11 @@ def test_any_damage_gives_outlines_or_one_clear_line(write, name, edits):
     except InputError as error:
         assert name in str(error)
         assert "\n" not in str(error)
+
+
+def test_settings_that_cannot_apply_are_refused(tmp_path):
+    mask().save(tmp_path / "a.png")
+    with pytest.raises(InputError, match=r"a\.png: This format has no column 'kind'"):
+        read_outlines(tmp_path, label="kind")
+    with pytest.raises(InputError, match=r"^The number of points, size, must be"):
+        read_outlines(tmp_path, size=4)

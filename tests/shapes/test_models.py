@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import CubicSpline
 
 import modelcomp as mc
-from modelcomp import shapes
+from modelcomp import InputError, shapes
 from modelcomp.data import animals
 
 ANIMALS = animals()
@@ -204,3 +204,20 @@ def test_an_outline_with_nothing_hidden_comes_back_as_it_is():
     completion = FIT.complete(ANIMALS.points[9])
     assert np.array_equal(completion.sample(2, 0), [ANIMALS.points[9]] * 2)
     assert not completion.std.any()
+
+
+def test_slips_in_a_users_model_are_named():
+    class Forgetful(shapes.ShapeModel):
+        def learn(self, points):
+            pass
+
+    class Sideways(shapes.AngleRegression):
+        def design(self, turns):
+            return np.ones((self.terms, len(turns)))
+
+    points = np.exp(2j * np.pi * np.arange(16) / 16) + np.eye(3, 16) / 10
+    assert (Forgetful().name, Sideways(3).name) == ("forgetful", "sideways(3)")
+    with pytest.raises(InputError, match="must return a ShapeFit"):
+        Forgetful().fit(points)
+    with pytest.raises(InputError, match=r"shape \(16, columns\)"):
+        Sideways(3).fit(points)

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import modelcomp as mc
 from modelcomp.core.errors import Inapplicable, InputError
 from modelcomp.shapes import Logistic, Recognizer
-from modelcomp.shapes.recognition import base, logistic
+from modelcomp.shapes.recognition import base, chain, logistic
 from modelcomp.shapes.recognition.contours import as_contours
 from modelcomp.shapes.recognition.logistic import magnitudes
 from modelcomp.shapes.recognition.trial import Answers, hide, split_by_class
@@ -74,6 +74,16 @@ def test_the_likelihood_is_the_stated_sum_over_examples_mirrors_starts_and_slide
         each = [dense_density(z, example, slide, tolerance) for example in Z[:3]]
         expected = np.log([each[1], (each[0] + each[2]) / 2])
         np.testing.assert_allclose(fit.log_likelihoods(z), expected, atol=0.01)
+
+
+def test_the_shortlist_gives_nearly_the_posterior_of_the_whole_sum(monkeypatch):
+    known, new = mc.animals()[::3], mc.animals().points[1::6]
+    fit = Recognizer().fit(known.points, known.labels)
+    quick = fit.probabilities(new)
+    monkeypatch.setattr(chain, "SHORTLIST", 2 * len(known))
+    exact = fit.probabilities(new)
+    assert 0 < np.abs(quick - exact).sum(axis=1).mean() / 2 < 0.1
+    assert (quick.argmax(axis=1) == exact.argmax(axis=1)).mean() > 0.85
 
 
 def test_prequential_evidences_sum_to_one_over_all_labellings():

@@ -93,6 +93,10 @@ class Library:
         chunks = (slice(start, start + step) for start in range(0, len(visible), step))
         return Cues.join([_cues(visible[c], self.width, analogues[c], known[c]) for c in chunks])
 
+    def strangeness(self, visible: Array, owners: Array | None = None) -> Array:
+        """The log squared distance of each gap from its nearest analogue, plus a constant."""
+        return self._analogues(visible, owners)[1][:, 0]
+
     def _analogues(self, visible: Array, owners: Array | None) -> tuple[Array, Array]:
         """The weighted mean arc of the most similar gaps, and how far to trust it."""
         barred = None if owners is None else (owners.astype("i4"), self.owners)

@@ -34,16 +34,16 @@ class Estimate(NamedTuple):
 class Bridge:
     """What is believed of one gap, in the plane where its outline runs counter-clockwise.
 
-    path: the arc to report, with both its ends. crosses: whether it passes through the outline.
-    plausible: (arcs, points), other paths, which do not.
+    path: the arc to report, with both its ends. plausible: (arcs, points), other such paths.
     areas, lengths: (draws,), what the arc adds to those of the outline closed by its chord.
+    doubts: warnings, in words.
     """
 
     path: Array
-    crosses: bool
     plausible: Array
     areas: Array
     lengths: Array
+    doubts: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,8 +89,7 @@ class Mended(ReadOnly):
         notes = list(broken.notes)
         if share.median > _LARGE_SHARE:
             notes.append(f"about {share.median:.0%} is missing, so the shape is a guess")
-        if any(bridge.crosses for bridge in bridges.values()):
-            notes.append("the completion crosses the outline, as no likely arc avoids it")
+        notes += dict.fromkeys(doubt for bridge in bridges.values() for doubt in bridge.doubts)
         return cls(
             broken.name,
             np.concatenate(parts),

@@ -1,7 +1,7 @@
 """Learning from whole outlines how to complete broken ones."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -32,7 +32,10 @@ _PASSES = 4
 _KEPT_ERRORS = 2**15
 _MEASURED, _SHAPES, _SHOWN = 256, 64, 12  # draws for intervals, for the arc, and to look at
 _SCORED_TERMS, _FREEDOM = 6, 4.0
+_PROBES, _STRANGER = 500, 0.7  # gaps that show what is usual; the margin beyond that, as a log
 _BATCH = 128  # outlines
+_CROSSES = "the completion crosses the outline, as no likely arc avoids it"
+_UNLIKE = "it is unlike the reference outlines, so its intervals may be too narrow"
 
 
 @dataclass(frozen=True)
@@ -162,6 +165,14 @@ class MenderFit(ReadOnly):
     def _library(self) -> Library:
         return Library.of(views.trials(self.reference, self.each), WIDTH)
 
+    @cached_property
+    def _strangest(self) -> float:
+        """A gap that is stranger than this is unlike any that one reference outline has."""
+        each = -(-_PROBES // len(self.reference))
+        probes = views.trials(self.reference, each)
+        usual = np.concatenate([self._library.strangeness(t.visible, t.owners) for t in probes])
+        return float(np.quantile(usual, 0.98) + _STRANGER)
+
     def _mend(self, outlines: list[Broken], level: float) -> Iterator[Mended]:
         curves = (broken.around(gap) for broken in outlines for gap in broken.gaps)
         counts = np.array([len(broken.gaps) for broken in outlines])
@@ -173,7 +184,9 @@ class MenderFit(ReadOnly):
         seen = [(views.resample(c, VISIBLE), geometry.arc_lengths(c)[-1]) for c in curves]
         visible, lengths = map(np.array, zip(*seen, strict=True))
         scales = arcs.unit(visible, WIDTH)
-        cues = views.cues_of(self._library, arcs.in_frame(visible, scales), gap_counts, None)
+        framed = arcs.in_frame(visible, scales)
+        cues = views.cues_of(self._library, framed, gap_counts, None)
+        strange = self._library.strangeness(framed) > self._strangest
         means, spreads = committee.predict(self.members, cues)
         keys = Record.keys_of(cues, means, spreads)
         many, few = (self.record.similar(keys, count) for count in (_MEASURED, _SHAPES))
@@ -181,7 +194,8 @@ class MenderFit(ReadOnly):
             measured, shapes = (
                 means[i] + spreads[i] * self.record.errors[rows[i]] for rows in (many, few)
             )
-            yield _bridge(visible[i], length, scales[i, 0], means[i], measured, shapes)
+            bridge = _bridge(visible[i], length, scales[i, 0], means[i], measured, shapes)
+            yield replace(bridge, doubts=(*bridge.doubts, _UNLIKE)) if strange[i] else bridge
 
     def __repr__(self) -> str:
         return f"<Mender fitted to {len(self.reference):,} outlines: {self.verdict}>"
@@ -205,7 +219,7 @@ def _bridge(
     )
     areas = geometry.signed_area(choice.with_ends(many, seen)) * abs(scale) ** 2
     lengths = _added_lengths(visible, length, measured[:, TERMS])
-    return Bridge(path, not is_clear, plausible, areas, lengths)
+    return Bridge(path, plausible, areas, lengths, () if is_clear else (_CROSSES,))
 
 
 def _added_lengths(visible: Array, length: float, codes: Array) -> Array:

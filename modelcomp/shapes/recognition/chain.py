@@ -94,7 +94,7 @@ class Chain:
             costs = rows[some] @ columns.reshape(*columns.shape[:2], -1)
             # Student's exponent, EDGES + FREEDOM / 2, is 4.
             np.square(np.square(costs, out=costs), out=costs)
-            belief = np.full(1, 1 / PLACES, np.float32)
+            belief: Array = np.full(1, 1 / PLACES, np.float32)
             for k, joint in enumerate(costs.reshape(len(costs), PARTS, PLACES, -1).swapaxes(0, 1)):
                 np.divide(belief, joint, out=joint)
                 joint /= np.matmul(ones, joint, out=totals[k, some])[:, None]

@@ -143,3 +143,16 @@ def test_a_wild_arc_is_not_preferred_for_crossing_nothing():
         )
         arc, clear = choice.choose(likely[10], draws, visible)
         assert clear == avoided == (arc.imag.max() > 1.0)
+
+
+def test_an_outline_unlike_the_reference_gets_a_warning(fit):
+    angle = 2 * np.pi * np.arange(200) / 200
+    ellipses = [np.cos(angle) + 1j * b * np.sin(angle) for b in np.linspace(0.4, 0.8, 7)]
+    smooth = shapes.Mender(effort=0.05).fit(shapes.Outlines.from_polygons(ellipses).points)
+
+    def warned(mender, curves):
+        return np.mean(["unlike" in " ".join(m.notes) for m in mender.mend_all(curves)])
+
+    assert warned(smooth, TEST[:40, 40:]) > 0.8
+    assert warned(smooth, [np.cos(angle[30:]) + 0.63j * np.sin(angle[30:])]) == 0
+    assert warned(fit, TEST[:40, 40:]) < 0.05
