@@ -127,6 +127,8 @@ def _work(order: Path) -> None:
 
 def launch(tasks: list[Task], overrides: list[str], config_dir: Path | None) -> None:
     """Hand `tasks` to the Hydra launcher that `overrides` choose, and wait for them."""
+    from unittest import mock
+
     folder = tasks[0].file.parent.resolve()
     for task in tasks:
         order = {
@@ -147,4 +149,6 @@ def launch(tasks: list[Task], overrides: list[str], config_dir: Path | None) -> 
     # Otherwise Hydra prints a traceback and exits, and the finished jobs are never collected.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     entry: Callable[[], None] = hydra.main(str(CONF), "launch", version_base="1.3")(work)
-    entry()
+    # Python 3.14 checks help strings, and rejects one of Hydra 1.3's, which is never shown here.
+    with mock.patch("argparse.ArgumentParser._check_help", create=True):
+        entry()

@@ -108,6 +108,5 @@ def elpd_data(fit: "CurveFit") -> Any:
         elpd=held.elpd,
         p=within - held.elpd,
         elpd_i=pointwise,
-        pareto_k=pointwise * np.nan,
         **shared,
     )

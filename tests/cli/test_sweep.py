@@ -227,7 +227,7 @@ def test_bad_settings_get_one_line_before_any_work(sweep, capsys, word, message)
 
 def test_predictions_need_no_table_later(sweep, tmp_path):
     table = tmp_path / "flow.csv"
-    days = np.datetime64("2001-01-15") + 30 * np.arange(40)
+    days = np.datetime64("2001-01-15") + np.timedelta64(30, "D") * np.arange(40)
     flow = np.arange(40) / 10 + np.random.default_rng(0).normal(size=40)
     table.write_text("day,flow,error\n" + "".join(map("{},{},1\n".format, days, flow)))
     words = ("experiment=regression", f"data.path={table}", "data.sigma=error", "family=polynomial")

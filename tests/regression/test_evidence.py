@@ -217,7 +217,7 @@ def test_rank_deficient_and_perfect_fits_stay_finite(prior):
     models = [mc.Regression(mc.Polynomial(degree), prior) for degree in range(5)]
     x, y = np.array([1, 1, 2, 2, 3, 3]), np.array([1.1, 0.9, 2.3, 1.8, 2.9, 3.4])
     table = mc.compare(models, x, y, loo=True)
-    assert np.isfinite(table[["log_evidence", "elpd_loo"]].to_array()).all()
+    assert np.isfinite(table[["log_evidence", "elpd_loo"]].to_dataarray()).all()
     assert table.log_evidence[1] == pytest.approx(models[1].fit(x, y).log_evidence)
     exact = mc.compare(models, X, 3 - 2 * X, loo=True)
     assert np.isfinite(exact.log_evidence).all()

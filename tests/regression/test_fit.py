@@ -199,7 +199,7 @@ def test_periods_are_found_in_exact_uneven_and_dated_data():
         times, 10 * np.sin(2 * np.pi * times / 3.567) + rng.standard_normal(150)
     )
     assert star.summary()["period"] == pytest.approx(3.567, rel=1e-3)
-    hours = np.datetime64("2024-03-01T00") + np.arange(25)
+    hours = np.datetime64("2024-03-01T00") + np.timedelta64(1, "h") * np.arange(25)
     daily = mc.Regression(mc.FourierBasis(1, "24h")).fit(hours, Y)
     plain = mc.Regression(mc.FourierBasis(1, 1)).fit(X, Y)
     assert daily.predict(["2024-03-05T06"]).mean == pytest.approx(plain.predict([0.25]).mean)
