@@ -55,3 +55,5 @@ from .regression.process.model import GaussianProcess as GaussianProcess
 from .regression.relevance.model import RelevanceVectors as RelevanceVectors
 from .regression.subsets.problem import BetaBinomial as BetaBinomial
 from .shapes.outlines import Outlines as Outlines
+
+__version__: str

@@ -77,7 +77,7 @@ def as_fits(models: Iterable[Any], *data: Any, **options: Any) -> tuple[list[Any
     """Models and their fits, from models and data or from fits alone."""
     models = [models] if hasattr(models, "fit") else list(models)
     require_count("The number of models", len(models), 1, MAX_MODELS)
-    if data:
+    if data or options:
         return models, fit_all(models, *data, **options)
     if not all(hasattr(fit, "evidence") for fit in models):
         raise InputError("Give the data to fit these models to, or give fits.")

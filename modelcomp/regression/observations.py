@@ -126,6 +126,7 @@ def observe(x: Any, y: Any = None, sigma: Any = None) -> Observations:
         raise InputError(f"{outputs[dated.index(True)]} holds dates; only x may.")
     if len(inputs) != len(targets):
         raise InputError(f"x has {len(inputs):,} rows, but y has {len(targets):,}.")
+    _require_one_order(x, y, sigma)
     bars = None if sigma is None else checked_error_bars(sigma, targets.shape)
     given = len(inputs)
     arrays = [inputs, targets] + ([] if bars is None else [bars])
@@ -232,6 +233,16 @@ def checked_error_bars(sigma: Any, shape: tuple[int, ...]) -> Array:
             f"{row} (counting from 0)."
         )
     return np.broadcast_to(bars, shape)
+
+
+def _require_one_order(*columns: Any) -> None:
+    """Rows are paired by position, which pandas users will not mean if the labels are shuffled."""
+    first, *others = [column.index for column in columns if hasattr(column, "iloc")] or [None]
+    if any(not index.equals(first) and index.isin(first).all() for index in others):
+        raise InputError(
+            "These data have the same row labels in different orders. Align them, as with "
+            "y.loc[x.index], or pass arrays to pair the rows by position."
+        )
 
 
 def _constant(names: Sequence[str], spans: Array) -> tuple[str, ...]:

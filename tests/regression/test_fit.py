@@ -152,6 +152,7 @@ def test_a_fit_is_frozen_and_does_not_share_the_callers_arrays():
         ([1, 2, 3], [1, "two", 3], None, "'two' in row 1"),
         ([1, 2, 3], [1, 2, 4], [1, 0, 1], "above zero, but sigma is 0 in row 1"),
         ([[1, 7], [2, 7], [4, 7]], [1, 2, 4], None, "x1 does not vary"),
+        (pd.Series([1, 2, 3]), pd.Series([1, 2, 4])[::-1], None, "different orders"),
         ([], [], None, "no complete rows"),
         (np.eye(30), np.arange(30), None, "columns; the limit is 4,096"),
     ],
