@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from modelcomp.core.arrays import Array
-from modelcomp.core.errors import InputError, require_count, require_positive
+from modelcomp.core.errors import Inapplicable, InputError, require_count, require_positive
 from modelcomp.regression.basis import MAX_COLUMNS, Basis, with_constant
 from modelcomp.regression.observations import Domain
 
@@ -68,6 +68,11 @@ class Polynomial(Basis):
         powers = _exponents(self.degree, len(domain.names)).T
         for low, high, power in zip(domain.low, domain.high, powers, strict=True):
             # Column j is x^j as a Legendre series: multiply the one before by x = centre + half·u.
+            if abs(self.degree * math.log10(max(-low, high) or 1)) > 140:
+                raise Inapplicable(
+                    f"In these units, x to the power {self.degree} is too large or too small to "
+                    "work with. Rescale x, or leave out raw=True."
+                )
             single = np.eye(self.degree + 1)
             for j in range(1, self.degree + 1):
                 single[: j + 1, j] = (high - low) / 2 * legendre.legmulx(single[:j, j - 1])

@@ -10,6 +10,7 @@ from scipy.linalg.lapack import dpotrf, dtrcon, dtrtrs
 
 from modelcomp.core.arrays import Array
 from modelcomp.core.errors import Inapplicable
+from modelcomp.core.spectrum import LOG_2PI
 from modelcomp.regression.basis import Basis, as_basis
 from modelcomp.regression.fit import CurveFit, CurveModel, Draws, HeldOut
 from modelcomp.regression.observations import Observations
@@ -129,14 +130,29 @@ class EstimateFit(CurveFit):
                 f"{self.model.name} passes through some point wherever it lies, so the other "
                 "points cannot predict it."
             )
-        squares = (residual / bars) ** 2 / free
-        variance, freedom = np.asarray(self._noise[0]), self._noise[1]
-        if math.isfinite(freedom):
-            rest = np.maximum(self.misfit - squares, 1e-15 * variance)
-            freedom = max(freedom - 1, _NO_FREEDOM)
-            variance = rest / max(freedom, 1)
-        log_scale = np.log(variance / free) / 2 + np.log(bars)
-        return HeldOut(log_student(squares / variance, freedom) - log_scale, residual / free)
+        rest = self.misfit - (residual / bars) ** 2 / free
+        return self._scored(
+            rows, residual / free, free, rest, np.full(len(data), self._noise[1] - 1)
+        )
+
+    def _scored(
+        self, rows: Array | None, errors: Array, free: Array, rest: Array, freedom: Array
+    ) -> HeldOut:
+        """From the held-out errors of `rows`, 1 − their leverages, and the misfit and the degrees
+        of freedom that each leaves behind."""
+        everything = np.arange(len(self.data))
+        rows = everything if rows is None else everything[rows]
+        if self.data.sigma is not None:
+            variance = self.data.sigma[rows, 0] ** 2 / free
+            return HeldOut(-(errors**2 / variance + np.log(variance) + LOG_2PI) / 2, errors)
+        freedom = np.maximum(freedom, _NO_FREEDOM)
+        variance = (np.maximum(rest, 1e-15 * self.misfit) / freedom + 1e-280) / free
+        log_density = log_student(errors**2 / variance, freedom) - np.log(variance) / 2
+        # The misfit that a dominant row leaves behind is lost in the rounding of its own.
+        worst = rest.argmin()
+        if rest[worst] < 1e-9 * self.misfit and freedom[worst] > 0.5:
+            log_density[worst] = self._refitted(everything == rows[worst])[0].item()
+        return HeldOut(log_density, errors)
 
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
         variance, freedom = self._noise

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from modelcomp.regression.estimates.penalised import Penalised
 
 FOLDS = 10
+MAX_SPARE = 200  # rows beyond the number of columns, up to which ridge works in the rows' space
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,24 @@ class Problem:
             level = ((not homogeneous) * head[-1] - coefficients[:, 1:] @ head[1:-1]) / head[0]
             weights[:, 0], coefficients[:, 0] = level - coefficients[:, 0], level
         return weights, coefficients
+
+    @cached_property
+    def row_space(self) -> tuple[Array, Array, Array] | None:
+        """U, s² and U'y, for which ridge's residuals are U·diag(λ / (s² + λ))·U'y; None if there
+        are many rows to spare. Nothing in that form cancels when the fit all but interpolates."""
+        data = self.data
+        if len(data) > self.factor.shape[1] + MAX_SPARE:
+            return None
+        bars = 1 if data.sigma is None else data.sigma
+        columns = self.model.basis.columns(data.x, data.domain) / bars
+        q, r = np.linalg.qr(columns, mode="complete")
+        design = (r if self.mixing is None else r @ self.mixing)[self.free :, self.free :]
+        design = design / self.units
+        longest_first = design[:, np.argsort(-np.abs(design).max(axis=0, initial=0))]
+        left, singular, _ = np.linalg.svd(longest_first, len(design) > design.shape[1])
+        axes = q[:, self.free :] @ left
+        y = data.y - self.free * data.y.mean()
+        return axes, np.pad(singular**2, (0, len(left) - len(singular))), (y / bars)[:, 0] @ axes
 
     def default_penalties(self) -> Array:
         """From where the weights all but vanish, down to where they are all but free."""
@@ -159,6 +178,10 @@ class Path(ReadOnly):
 
     def _left_out(self) -> Array:
         problem, data = self.problem, self.problem.data
+        if problem.row_space is not None:
+            axes, squares, projected = problem.row_space
+            shares = self.penalties / (squares[:, None] + self.penalties)
+            return (((axes * projected) @ shares / (axes**2 @ shares)) ** 2).sum(axis=0)
         axes, gains = np.zeros((0, self.weights.shape[1])), np.zeros((0, len(self.penalties)))
         if problem.design.size:
             parts = decompose(problem.design, problem.target[:, None])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from modelcomp.core.arrays import Array
-from modelcomp.core.errors import InputError, require_positive
+from modelcomp.core.errors import Inapplicable, InputError, require_positive
 from modelcomp.regression.estimates.fit import EstimateFit, Estimator
 from modelcomp.regression.estimates.paths import Path, Problem, checked_penalties
 from modelcomp.regression.fit import HeldOut
@@ -128,12 +128,27 @@ class PenalisedFit(EstimateFit):
     def loo(self, rows: Array | None = None) -> HeldOut:
         """At this fit's penalty. `k_fold` also repeats the choice of the penalty."""
         data = self.data
+        if self.model.penalty is None:
+            return replace(self, model=replace(self.model, penalty=self.penalty)).loo(rows)
+        if len(data) < 2:
+            raise Inapplicable("Leaving one row out takes at least 2 rows.")
+        if self.model.power == 2 and self.problem.row_space is not None:
+            return self._ridge_loo(rows, *self.problem.row_space)
         if self.model.power == 2 or len(data) > MAX_REFITS:
             return super().loo(rows)
-        model, everything = replace(self.model, penalty=self.penalty), np.arange(len(data))
-        scores = []
-        for row in everything if rows is None else everything[rows]:
-            held = data.rows([row])
-            predictive = model.fit_one(data.rows(everything != row)).predict(held.x, held.sigma)
-            scores.append((predictive.log_density(held.y)[0], held.y[0, 0] - predictive.mean[0]))
-        return HeldOut(*np.array(scores).T)
+        everything = np.arange(len(data))
+        chosen = everything if rows is None else everything[rows]
+        log_density, residual = zip(*(self._refitted(everything == k) for k in chosen), strict=True)
+        return HeldOut(np.ravel(log_density), np.ravel(residual))
+
+    def _ridge_loo(self, rows: Array | None, axes: Array, squares: Array, y: Array) -> HeldOut:
+        """With R the map from y to the residuals, leaving row i out takes RᵢRᵢ′ / Rᵢᵢ from R."""
+        chosen = slice(None) if rows is None else rows
+        shares = self.penalty / (squares + self.penalty)
+        pulls = axes[chosen] * shares
+        free = (pulls * axes[chosen]).sum(axis=1)
+        errors = pulls @ y / free
+        rest = ((shares * y - pulls * errors[:, None]) ** 2).sum(axis=1)
+        freedom = shares.sum() - (pulls**2).sum(axis=1) / free
+        bars = 1 if self.data.sigma is None else self.data.sigma[chosen, 0]
+        return self._scored(rows, errors * bars, free, rest, freedom)

@@ -25,6 +25,8 @@ from modelcomp.regression.process.solver import Centred, Solver
 from modelcomp.regression.process.surface import SATURATED, Surface
 
 MAX_INPUTS = 50
+_WILD = 25  # a squared held-out error, in standard deviations
+_REFITTED = 200  # rows, up to which the wildest is left out by a real refit
 _CHUNK = 2**16  # new points that share one pass over the data
 
 
@@ -183,7 +185,7 @@ class ProcessFit(CurveFit):
         """In closed form, with the mixture's weights relearned without each point."""
         centred = self.surface.rows
         places = centred.place if rows is None else centred.place[rows]
-        terms, errors = [], []
+        terms, errors, wildness = [], [], np.zeros(len(places))
         for weight, solver, ratio, variance, freedom in self._members():
             error, free = solver.left_out(ratio, places)
             spread = centred.noise[places] / free
@@ -195,8 +197,16 @@ class ProcessFit(CurveFit):
             density = log_student(squares / variance, freedom - 1) - np.log(variance * spread) / 2
             terms.append(math.log(weight) - density)
             errors.append(error)
+            wildness += weight * squares / variance
         total = log_sum_exp(np.array(terms), axis=0)
-        return HeldOut(-total, (np.exp(terms - total) * errors).sum(axis=0))
+        log_density, residual = -total, (np.exp(terms - total) * errors).sum(axis=0)
+        # Without a wild row the hyperparameters move further than reweighting can follow.
+        everything, worst = np.arange(len(self.data)), log_density.argmin()
+        row = worst if rows is None else everything[rows][worst]
+        if 3 < len(everything) <= _REFITTED and wildness[worst] > _WILD:
+            density, error = self._refitted(everything == row)
+            log_density[worst], residual[worst] = density.item(), error.item()
+        return HeldOut(log_density, residual)
 
     def draw(self, count: int, rng: np.random.Generator) -> Draws:
         """A draw's curve is simulated jointly at the points of one call, so ask for all at once."""

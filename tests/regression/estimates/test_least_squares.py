@@ -95,3 +95,14 @@ def test_bad_input_is_refused():
         least_squares(CUBIC, X, Y[1:])
     with pytest.raises(mc.InputError, match="Expected a basis"):
         least_squares(3, X, Y)
+
+
+def test_leave_one_out_survives_a_row_that_holds_all_the_misfit():
+    fit = least_squares(CUBIC, X, np.where(np.arange(25) == 7, 1e10, Y))
+    assert fit.loo().log_density == pytest.approx(fit.k_fold(25).log_density)
+
+
+@pytest.mark.parametrize("unit", [1e50, 1e-50])
+def test_raw_powers_that_a_double_cannot_hold_are_refused(unit):
+    with pytest.raises(mc.InputError, match="Rescale x"):
+        least_squares(mc.Polynomial(20, raw=True), unit * X, Y)

@@ -139,3 +139,33 @@ def test_a_solver_that_stops_early_says_so(monkeypatch, limit, power):
 def test_bad_input_is_refused(make, message):
     with pytest.raises(mc.InputError, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    ("model", "x", "y"),
+    [
+        (Ridge(mc.Polynomial(15), 1e-9), X[::2], Y[::2]),
+        (Ridge(mc.Polynomial(4), 0.3, shrink_constant=True), X, Y),
+        (Ridge(mc.Linear(), 1e-3, standardise=True), *table(2, 12, 30)),
+    ],
+)
+def test_ridge_leave_one_out_densities_equal_refitting_when_it_all_but_interpolates(model, x, y):
+    fit = model.fit(x, y)
+    if model.standardise:  # each refit would standardise anew
+        fit = Ridge(mc.Linear(), 1e-3).fit(x / x.std(axis=0), y)
+    refitted = fit.k_fold(len(y))
+    assert model.fit(x, y).loo().log_density == pytest.approx(refitted.log_density, rel=1e-4)
+    assert model.fit(x, y).loo([3, 1]).residual == pytest.approx(refitted.residual[[3, 1]])
+
+
+def test_a_wide_table_in_large_units_is_still_cross_validated():
+    x, y = table(3, 12, 30)
+    fit = Ridge(mc.Linear(), 1.0).fit(1e7 * x, y)
+    refitted = fit.k_fold(12)
+    assert fit.loo().residual == pytest.approx(refitted.residual)
+    assert fit.model.path(1e7 * x, y, penalties=[1]).held_out_rms == pytest.approx(refitted.rms)
+
+
+def test_one_row_cannot_be_left_out():
+    with pytest.raises(mc.InputError, match="at least 2 rows"):
+        Lasso(mc.Polynomial(2), 1.0).fit([0.0], [1.0]).loo()

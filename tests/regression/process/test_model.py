@@ -196,3 +196,10 @@ def test_the_sweep_ranks_every_family_and_restores_the_winner(sweep):
     assert mc.restore(folder).best.log_evidence == pytest.approx(
         results.log_evidence.where(results.family == "gp").max()
     )
+
+
+def test_leave_one_out_of_a_wild_row_is_that_of_a_refit():
+    y = np.sin(3 * X) + (np.arange(25) == 7)
+    rest = SMOOTH.fit(np.delete(X, 7), np.delete(y, 7)).predict(X[7:8])
+    found = SMOOTH.fit(X, y).loo([2, 7]).log_density[1]
+    assert found == pytest.approx(rest.log_density(y[7:8]).item(), rel=0.01)
