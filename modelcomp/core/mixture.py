@@ -12,11 +12,12 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from modelcomp.core.arrays import Array, ReadOnly, log_sum_exp
-from modelcomp.core.components import Form
+from modelcomp.core.components import CENTRE_WEIGHT, Form
 from modelcomp.core.spectrum import LOG_2PI
 
 # Of each weight. Less makes empty components cheap; more makes unequal clusters split.
 CONCENTRATION = 2.0
+_WORTH_MERGING = 5.0  # nats; the bound is slacker for overlapping components than for empty ones
 _BLOCK_VALUES = 1 << 17
 _KEPT_VALUES = 1 << 24
 
@@ -150,12 +151,22 @@ class Bound:
         return float(log_sum_exp(self._by_scale))
 
     @property
+    def log_total(self) -> float:
+        """Summed over β and over the distinct labellings: empty components are all alike."""
+        counts = self.sums[0]
+        labellings = math.lgamma(len(counts) + 1) - math.lgamma((counts < 0.5).sum() + 1)
+        return float(self.log_value + self.log_sum_over_scales + labellings)
+
+    @property
     def mixture(self) -> GaussianMixture:
         """The posterior means, with the largest component first."""
         sums = self.sums[:, np.argsort(-self.sums[0], kind="stable")]
         weights = sums[0] + CONCENTRATION
         scale = np.exp(self._by_scale - self.log_sum_over_scales) @ self.form.scales
-        return GaussianMixture(weights / weights.sum(), *self.form.moments(sums, scale))
+        means, covariances = self.form.moments(sums, scale)
+        # An empty component could be anywhere, and must not claim the points near the origin.
+        covariances[sums[0] < 1e-3] *= 1 + 1 / (CENTRE_WEIGHT * scale)
+        return GaussianMixture(weights / weights.sum(), means, covariances)
 
 
 class _Features:
@@ -209,6 +220,48 @@ class _Features:
             best = last.argmax()
         return Bound(self.form, sums[..., best], scale[best], bounds.max(), step < steps - 1)
 
+    def thinned(self, bound: Bound, steps: int, tolerance: float) -> Bound:
+        """`bound`, or a better one in which spare components are empty. A climb seldom empties
+        one, least of all in many dimensions, where each costs tens of nats."""
+        form, sums = self.form, _mergers(self.form, bound.sums, bound.scale)
+        joint = np.array([log_joint_of_sums(form, sums, scale) for scale in form.scales])
+        # A merger can only lose entropy, so the rest have no hope.
+        hopeful = joint.max(axis=0) > log_joint_of_sums(form, bound.sums, bound.scale)
+        if not hopeful.any():
+            return bound
+        sums, scale, bounds = self.step(sums[..., hopeful], form.scales[joint.argmax(0)[hopeful]])
+        best = [bounds.argmax()]
+        if bounds.max() < bound.log_value:
+            return bound
+        other = self.climb(sums[..., best], scale[best], steps, tolerance)
+        return other if other.log_total > bound.log_total + _WORTH_MERGING else bound
+
+
+def _mergers(form: Form, sums: Array, scale: Array) -> Array:
+    """The sums after each of a series of greedy mergers of two components, (features, K, tries)."""
+
+    def value(some: Array) -> Array:
+        return form.log_marginal(some, scale) + gammaln(some[0] + CONCENTRATION)
+
+    def score(k: int, others: Array) -> None:
+        together = value(sums[:, others] + sums[:, [k]])
+        gains[k, others] = gains[others, k] = together - alone[k] - alone[others]
+
+    sums, alone, live = sums.copy(), value(sums), np.arange(sums.shape[1])
+    gains, found = np.full((len(live),) * 2, -np.inf), []
+    kept = np.geomspace(1, len(live), 12).round()
+    for k in live[1:]:
+        score(k, live[:k])
+    while len(live) > 1:
+        k, gone = divmod(int(gains.argmax()), len(gains))
+        sums[:, k] += sums[:, gone]
+        sums[:, gone], gains[gone], gains[:, gone] = 0, -np.inf, -np.inf
+        alone[k], live = value(sums[:, k]), live[live != gone]
+        score(k, live[live != k])
+        if len(live) in kept or len(live) < 12:
+            found.append(sums.copy())
+    return np.stack(found, axis=-1)
+
 
 def _seeds(points: Array, count: int, starts: int, rng: np.random.Generator) -> Array:
     """Hard memberships (count, starts, n) of the nearest of `count` greedy k-means++ seeds."""
@@ -243,8 +296,10 @@ def variational(
         sums += np.tensordot(block, shares[..., done : done + block.shape[1]], (1, 2))
         done += block.shape[1]
     scale = form.scales[log_joint_of_sums(form, sums[..., None], form.scales).argmax(axis=1)]
-    if size == len(points):
-        return trial.climb(sums, scale, steps, 1e-3)
-    won = trial.climb(sums, scale, min(steps, 30), 0.05)
-    sums = won.sums[..., None] * len(points) / size
-    return _Features(form, points).climb(sums, won.scale[None], steps, 1e-6 * len(points))
+    whole, tolerance = trial, 1e-3
+    if size < len(points):
+        won = trial.climb(sums, scale, min(steps, 30), 0.05)
+        sums, scale = won.sums[..., None] * len(points) / size, won.scale[None]
+        whole, tolerance = _Features(form, points), 1e-6 * len(points)
+    bound = whole.climb(sums, scale, steps, tolerance)
+    return whole.thinned(bound, steps, tolerance) if count > 1 else bound

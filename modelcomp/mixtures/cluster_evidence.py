@@ -47,8 +47,8 @@ def mixture_evidence(
         return _bounded(bound, points, subject), bound
 
     peaks = [variational(form, points, count, rng, 8, 300) for _ in range(_PEAKS)]
-    bound = max(peaks, key=_log_bound)
-    floor, found = _log_bound(bound), []
+    bound = max(peaks, key=lambda peak: peak.log_total)
+    floor, found = bound.log_total, []
     if filtered:
         size = max(round(_PARTICLES * effort), 2)
         found.append(_pooled(filtered_evidences(form, points, count, _RUNS, size, rng), subject))
@@ -64,7 +64,8 @@ def mixture_evidence(
     # A sampler fails by missing mass, so a higher estimate, however rough, casts doubt on it.
     error = max(best.error, (max(one.log_value for one in found) - best.log_value) / 2)
     converged = best.converged and best.log_value + 3 * error > floor - 1
-    return replace(best, error=error, converged=converged), bound
+    value = max(best.log_value, floor)
+    return replace(best, log_value=value, error=error, converged=converged), bound
 
 
 def _pooled(runs: Array, subject: Subject) -> Evidence:
@@ -75,13 +76,6 @@ def _pooled(runs: Array, subject: Subject) -> Evidence:
     return Evidence(value, error, "sampled", subject, error < 1)
 
 
-def _log_bound(bound: Bound) -> float:
-    """Summed over β and over the distinct labellings: empty components are all alike."""
-    counts = bound.sums[0]
-    labellings = math.lgamma(len(counts) + 1) - math.lgamma((counts < 0.5).sum() + 1)
-    return float(bound.log_value + bound.log_sum_over_scales + labellings)
-
-
 def _bounded(bound: Bound, points: Array, subject: Subject) -> Evidence:
     """The variational bound, which is exact for one cluster.
 
@@ -89,8 +83,8 @@ def _bounded(bound: Bound, points: Array, subject: Subject) -> Evidence:
     each parameter of a cluster by about Σr²/Σr. That slack is given as the error.
     """
     if len(bound.sums[0]) == 1:
-        return Evidence(_log_bound(bound), 0.0, "exact", subject)
+        return Evidence(bound.log_total, 0.0, "exact", subject)
     shares = bound.mixture.membership(points[:: 1 + len(points) // 5000])
     narrowing = ((shares**2).sum(axis=0) + 1) / (shares.sum(axis=0) + 1)
     slack = len(bound.sums) * float(np.abs(np.log(narrowing)).sum())
-    return Evidence(_log_bound(bound), slack, "variational", subject, bound.converged)
+    return Evidence(bound.log_total, slack, "variational", subject, bound.converged)

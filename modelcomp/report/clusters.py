@@ -75,9 +75,12 @@ def page(results: xr.Dataset) -> Page:
         evidence.verdict(one),
         f"Over all covariances, the most probable number of clusters is {shares.idxmax()} "
         f"({evidence.percent(shares.max())}).",
-        f"{np.floor(100 * sure):.0f}% of the points belong to one cluster of {best.model.item()} "
-        f"with a probability of {_SURE:.0%} or more.",
     ]
+    if best.complexity > 1:
+        conclusion.append(
+            f"{np.floor(100 * sure):.0f}% of the points belong to one cluster of "
+            f"{best.model.item()} with a probability of {_SURE:.0%} or more."
+        )
     ranking = evidence.ranking(one, {"occupied_clusters": ("occupied", ".0f")})
     return Page(
         "Clusters",

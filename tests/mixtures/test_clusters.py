@@ -173,3 +173,15 @@ def test_outlines_cluster_by_shape_wherever_they_start():
 def test_bad_input_names_its_cause(arguments, points, message):
     with pytest.raises(mc.InputError, match=message):
         mc.Clusters(*arguments).fit(points)
+
+
+@pytest.mark.parametrize(("covariance", "columns"), [("spherical", 31), ("full", 4)])
+@pytest.mark.parametrize("method", ["auto", "variational"])
+def test_spare_clusters_are_emptied(covariance, columns, method):
+    """One way for K clusters to make the points is for one of them to make all."""
+    points = np.random.default_rng(0).normal(size=(40, columns))
+    points[:, 3] = points[:, 0] + points[:, 1]
+    one, three = (mc.Clusters(count, covariance, method=method).fit(points) for count in (1, 3))
+    all_in_one = 3 * np.prod((2 + np.arange(40)) / (6 + np.arange(40)))
+    assert three.log_evidence == pytest.approx(one.log_evidence + np.log(all_in_one), abs=0.5)
+    assert three.membership[:, 0].min() > 0.99
