@@ -16,6 +16,7 @@ from modelcomp.core.arrays import fingerprint, generator
 from modelcomp.core.errors import InputError
 from modelcomp.core.evidence import Evidence
 from modelcomp.experiments import Loaded, Settings, read_once
+from modelcomp.io.idle import is_idle, left_out
 from modelcomp.io.tables import Table, read_table, table_from
 from modelcomp.regression.observations import Observations
 from modelcomp.regression.subsets.model import Subsets, SubsetsFit
@@ -97,18 +98,17 @@ def _columns(table: Table, source: Mapping[str, Any]) -> tuple[pd.DataFrame, str
         x = [name for name in table.columns if name not in y]
         labels = [n for n in x if n not in always + categories and _is_label(table, n, n in text)]
     x = [name for name in dict.fromkeys(x + always) if name not in labels]
+    if not x:
+        raise InputError(f"{table.source}: No column is left to explain {y[0]}{left_out(labels)}.")
     frame, description = _take(table, x + y, text)
-    left = f"; left out as labels or empty: {', '.join(labels)}" if labels else ""
-    return frame, y[0], always, f"{description}{left}; explaining {y[0]}"
+    return frame, y[0], always, f"{description}{left_out(labels)}; explaining {y[0]}"
 
 
 def _is_label(table: Table, name: str, text: bool) -> bool:
-    """Whether a column is empty, or names or numbers the rows instead of describing them."""
-    if text:
-        counts = table.text(name).value_counts()
-        return len(counts) > min(MAX_LEVELS, counts.sum() / 2) or counts.empty
-    unnamed = name.lower().startswith(("unnamed", "column")) or name.lower() in ("id", "rownames")
-    return unnamed and bool((table.values(name).diff().iloc[1:] == 1).all())
+    """Whether a column is idle, or names the rows instead of describing them."""
+    if text and len(counts := table.text(name).value_counts()) > min(MAX_LEVELS, counts.sum() / 2):
+        return True
+    return is_idle(table, name, text)
 
 
 def run(data: Problem, models: Sequence[Subsets], settings: Settings) -> xr.Dataset:

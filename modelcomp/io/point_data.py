@@ -9,6 +9,7 @@ import pandas as pd
 
 from modelcomp.core.arrays import Array, fingerprint
 from modelcomp.core.errors import InputError
+from modelcomp.io.idle import counts_rows, is_idle, left_out
 from modelcomp.io.tables import Table
 from modelcomp.mixtures.points import BARS, Points, as_points, faulty_bars
 from modelcomp.shapes.outlines import Outlines
@@ -61,8 +62,12 @@ def _require_distinct(table: Table, names: list[str]) -> None:
 def plane_points(table: Table, data: Mapping[str, Any]) -> PointData:
     """The columns that `x`, `y`, `sigma_x`, `sigma_y` and `correlation` name."""
     chosen, bars = _named(table, data, ("x", "y")), _named(table, data, BARS)
+    idle: list[str] = []
     if missing := [key for key in ("x", "y") if key not in chosen]:
         spare = [name for name in table.numeric_columns() if name not in (chosen | bars).values()]
+        if len(spare) > len(missing):
+            idle = [name for name in spare if is_idle(table, name)]
+            spare = [name for name in spare if name not in idle]
         if len(spare) != len(missing):
             keys, listed = (
                 " and ".join(f"data.{k}=" for k in missing),
@@ -80,7 +85,7 @@ def plane_points(table: Table, data: Mapping[str, Any]) -> PointData:
         if fault := faulty_bars(np.column_stack(given)):
             raise InputError(f"{table.source}: {fault[0]} on line {frame.index[fault[1]]}.")
     points = as_points(frame[names], **{key: frame[name] for key, name in bars.items()})
-    return PointData(points, rows, description)
+    return PointData(points, rows, description + left_out(idle))
 
 
 def table_points(table: Table, data: Mapping[str, Any]) -> PointData:
@@ -90,18 +95,11 @@ def table_points(table: Table, data: Mapping[str, Any]) -> PointData:
     names, note = table.names(keys), ""
     if not keys:
         numeric = [name for name in table.numeric_columns() if name not in label]
-        idle = [name for name in numeric if len(numeric) > 1 and _is_idle(table.values(name))]
+        idle = [name for name in numeric if is_idle(table, name) or counts_rows(table, name)]
         if not (names := [name for name in numeric if name not in idle] or numeric):
             raise InputError(f"{table.source}: There are no numeric columns to cluster.")
-        if idle := [name for name in idle if name not in names]:
-            note = f"; left out as constant or a row number: {', '.join(idle)}"
+        note = left_out([name for name in idle if name not in names])
     _require_distinct(table, names + label)
     frame, rows, description = _frame(table, names, label)
     labels = frame[label[0]].to_numpy(str) if label else None
     return PointData(as_points(frame[names]), rows, description + note, labels)
-
-
-def _is_idle(column: pd.Series) -> bool:
-    values = column.dropna().to_numpy()
-    counts = values.dtype.kind == "f" and len(values) > 4 and (np.diff(values) == 1).all()
-    return bool(counts or (values == values[:1]).all())

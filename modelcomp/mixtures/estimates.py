@@ -63,13 +63,16 @@ class StraightLine(ReadOnly):
         """The smaller turn from this line to `other`, at most π/2 either way."""
         return wrapped(other.angle - self.angle)
 
-    def __repr__(self) -> str:
-        if np.ndim(self.angle):
-            return f"<{np.size(self.angle):,} straight lines>"
+    def equation(self, digits: int = 6) -> str:
+        """Of a single line."""
         if self._vertical:
-            return f"x = {-self.offset / math.sin(self.angle) + 0:.6g}"
-        sign = "−" if self.intercept < 0 else "+"
-        return f"y = {self.slope:.6g} x {sign} {abs(self.intercept):.6g}".replace("= -", "= −")
+            return f"x = {-self.offset / math.sin(self.angle) + 0:.{digits}g}"
+        slope, sign = f"{self.slope:.{digits}g}", "−" if self.intercept < 0 else "+"
+        return f"y = {slope} x {sign} {abs(self.intercept):.{digits}g}".replace("= -", "= −")
+
+    def __repr__(self) -> str:
+        many = np.ndim(self.angle)
+        return f"<{np.size(self.angle):,} straight lines>" if many else self.equation()
 
 
 Loss = Callable[[StraightLine, StraightLine], Array]

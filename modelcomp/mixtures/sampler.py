@@ -284,9 +284,10 @@ def sample(mixture: Mixture, rng: np.random.Generator, effort: float, keep: int)
     tail = np.sort(shares)[-math.isqrt(total) // 2 :]
     unseen = (tail - tail[0]).sum()
     error = math.sqrt(max(1 / effective - 1 / total, 0) + unseen**2)
+    # With three or more components, uneven weights also betray small peaks that no draw reached.
     return Sampled(
         float(log_sum_exp(log_weights)) - math.log(total),
-        error,
+        error * max(len(mixture.concentration) - 1, 1),
         effective >= ENOUGH and error < _TRUSTED,
         draws[:, rng.permutation(resample(log_weights, keep, rng))],
     )

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from modelcomp.mixtures.estimates import StraightLine
+from modelcomp.mixtures.sampler import MAX_POINTS
 from modelcomp.report import evidence
 from modelcomp.report.lines_figures import (
     best_single_line,
@@ -67,6 +68,14 @@ def _line(model: xr.Dataset, line: int = 0, estimate: int = 0) -> StraightLine:
     return StraightLine(model.angle.values[line, estimate], model.offset.values[line, estimate])
 
 
+def _equation(model: xr.Dataset, line: int = 0) -> str:
+    """Far from the origin, a line needs more digits to pass through its points."""
+    points = model.points.values
+    sizes, spans = np.abs(points).max(axis=0), np.ptp(points, axis=0)
+    far = (sizes[spans > 0] / spans[spans > 0]).max(initial=1)
+    return _line(model, line).equation(int(np.clip(5 + np.log10(far), 6, 17)))
+
+
 def _likeliest(one: xr.Dataset) -> xr.Dataset:
     return one.isel(model=int(one.posterior_probability.values.argmax()))
 
@@ -100,7 +109,7 @@ def _findings(one: xr.Dataset) -> list[str]:
     findings, best, robust = [], _likeliest(one), _with_outliers(one)
     if count := int(best.complexity):
         x, y = one.column_name.values
-        lines = "; ".join(repr(_line(best, k)) for k in range(count))
+        lines = "; ".join(_equation(best, k) for k in range(count))
         named = "" if (x, y) == ("x", "y") else f", where x is {x} and y is {y}"
         findings.append(f"{'Its lines are' if count > 1 else 'Its line is'} {lines}{named}.")
     if robust is None:
@@ -109,7 +118,7 @@ def _findings(one: xr.Dataset) -> list[str]:
     listed = ", ".join(f"{row:.0f}" for row in rows[:_LISTED])
     listed += f" and {len(rows) - _LISTED:,} more" if len(rows) > _LISTED else ""
     flagged = f"row{'s' * (len(rows) > 1)} {listed}" if len(rows) else "no row"
-    line = f" is {_line(robust)!r}, and" if robust.model != best.model else ""
+    line = f" is {_equation(robust)}, and" if robust.model != best.model else ""
     findings.append(f"The fit of {robust.model.item()}{line} sets aside {flagged}.")
     plain = ranked(
         one.isel(model=((one.complexity == robust.complexity) & one.outlier_rate.isnull()).values)
@@ -133,6 +142,18 @@ def _doubts(one: xr.Dataset) -> list[str]:
             f"{spreads.max() / spreads.min():,.0f} "
             "times as far as the other column, which alone makes the points look like a line. If "
             "their units differ, give data.sigma_x and data.sigma_y, or set units=spread."
+        )
+    values = [len(np.unique(column)) for column in one.points.values.T]
+    mixed = best is not None and best.family.item() not in ("none", "line")
+    if mixed and 1 < min(values) <= min(10, one.sizes["point"] / 5):
+        doubts.append(
+            f"{one.column_name.values[np.argmin(values)]} takes only {min(values)} values, so "
+            "the lines or outliers may only trace that grid."
+        )
+    if one.sizes["point"] > MAX_POINTS and (one.skipped != "").any():
+        doubts.append(
+            f"Outliers and several lines were not tried, since they take at most {MAX_POINTS:,} "
+            "points. Try them on a random sample of the rows."
         )
     single = best_single_line(one)
     if best is not None and single is not None and "reduced_chi_square" in one:

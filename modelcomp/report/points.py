@@ -46,17 +46,16 @@ def family_leaders(one: xr.Dataset) -> list[xr.Dataset]:
 def sampling_warnings(one: xr.Dataset) -> list[str]:
     """`evidence_warnings`, with the remedy where a sampler's error matters."""
     warnings = evidence_warnings(one)
-    doubtful = (one.evidence_converged == 0) | (
-        (one.log_bayes_factor_error > 0.01)
-        & (one.log_bayes_factor + 2 * one.log_bayes_factor_error > 0)
-    )
-    if (doubtful & (one.evidence_method == "sampled") & (one.log_bayes_factor > -10)).any():
-        warnings.append("effort=4 takes four times the draws, and about halves the sampling error.")
-    hopes = (one.log_bayes_factor + 3 * one.log_bayes_factor_error).values[
-        one.evidence_converged.values == 0
-    ]
-    if len(hopes) and hopes.max() < -3:
+    factor, error = one.log_bayes_factor.values, one.log_bayes_factor_error.values
+    unsettled, sampled = one.evidence_converged.values == 0, one.evidence_method.values == "sampled"
+    remedy = " effort=4 takes four times the draws, and about halves the sampling error."
+    if unsettled.any() and (factor + 3 * error)[unsettled].max() < -3:
         warnings[0] += " Even three errors higher, none would come close to the best."
+    elif (unsettled & sampled).any():
+        warnings[0] += remedy
+        return warnings
+    if (sampled & (error > 0.01) & (factor + 2 * error > 0)).any():
+        warnings[int(unsettled.any())] += remedy
     return warnings
 
 

@@ -64,3 +64,13 @@ def test_bad_input_gets_one_line(sweep, trial, capsys, words, message):
     status, _ = sweep("experiment=subsets", trial[1], *words)
     assert status == 2
     assert message in capsys.readouterr().err
+
+
+def test_identifiers_constants_and_mostly_empty_columns_are_left_out(sweep, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(30, 2)), columns=["acid", "y"])
+    frame = frame.assign(PatientID=rng.permutation(30), year=range(30), same=1, site_id=[1, 2] * 15)
+    frame.loc[:2, "note"] = [1.0, 2.0, 4.0]
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    results = mc.open_results(sweep("experiment=subsets", f"data.path={tmp_path / 't.csv'}")[1])
+    assert (list(results.predictor.values), results.row_count) == (["acid", "year", "site_id"], 30)

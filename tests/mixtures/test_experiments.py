@@ -1,9 +1,13 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import modelcomp as mc
+from modelcomp.data import table_path
 from modelcomp.mixtures import sampler
+from modelcomp.report.points import sampling_warnings
 
 
 def test_lines_on_the_stars(sweep, capsys):
@@ -77,3 +81,30 @@ def test_bad_input_ends_in_one_line(sweep, tmp_path, capsys, words, text, messag
     (tmp_path / "t.csv").write_text(text)
     assert sweep(*words, f"data.path={tmp_path / 't.csv'}")[0] == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_line_far_from_the_origin_is_printed_well_and_an_id_is_left_out(sweep, tmp_path, capsys):
+    x = 1.7e9 + np.arange(0, 20, 2.0)
+    table = pd.DataFrame({"StarId": [7, 3, *range(10, 18)], "x": x, "y": (x - 1.7e9) / 3})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    assert sweep("experiment=lines", "family=line", f"data.path={tmp_path / 't.csv'}")[0] == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    slope, intercept = map(float, re.search(r"y = (\S+) x − (\S+)\.", printed).groups())
+    assert slope * x - intercept == pytest.approx(table.y, abs=0.01)
+    assert "mostly empty: StarId" in printed
+
+
+def test_the_advice_on_effort_follows_its_warning(monkeypatch):
+    monkeypatch.setattr(sampler, "ENOUGH", 10**9)
+    results = mc.compare([mc.Line(outliers=True)], np.random.default_rng(0).normal(size=(9, 2)))
+    (warning,) = sampling_warnings(results)
+    assert warning.startswith("The computation did not converge")
+    assert "effort=4" in warning
+
+
+def test_spare_lines_widen_the_error():
+    """A run with effort=30 gives −32.44."""
+    stars = pd.read_csv(table_path("starsCYG"))
+    for seed in range(2):
+        found = mc.Line(count=3, outliers=True, seed=seed).fit(stars).evidence
+        assert abs(found.log_value + 32.44) < 2 * found.error
