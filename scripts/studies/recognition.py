@@ -22,6 +22,15 @@ MODELS = [
 ]
 
 
+def tuning_half(labels):
+    """Whether each outline is among those on which the model's constants were chosen."""
+    rng, chosen = np.random.default_rng(0), np.zeros(len(labels), bool)
+    for label in np.unique(labels):
+        rows = rng.permutation(np.flatnonzero(labels == label))
+        chosen[rows[: len(rows) // 2]] = True
+    return chosen
+
+
 def main(path: str | None = None, train: str | None = None) -> None:
     outlines = mc.read_outlines(path) if path else mc.animals()
     points, labels = outlines.points, outlines.labels
@@ -43,6 +52,11 @@ def main(path: str | None = None, train: str | None = None) -> None:
     cases = pd.DataFrame(rows).groupby(["model", "hidden"], sort=False)
     table = cases[["accuracy", "confidence", "log_loss"]].mean()
     print(table.assign(worst_split=cases.accuracy.min()).round(3).to_string())
+    tuning = tuning_half(labels)
+    answers = mc.shapes.Recognizer().fit(points[tuning], labels[tuning]).predict(points[~tuning])
+    print(
+        f"Trained on the tuning half, tested on the other: {(answers == labels[~tuning]).mean():.1%}"
+    )
 
 
 if __name__ == "__main__":

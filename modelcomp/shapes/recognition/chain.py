@@ -19,7 +19,7 @@ SHORTLIST = 32  # templates that the forward algorithm is run on, for each outli
 _JUMP = 1e-4  # the chance that a part comes from anywhere on the example
 _TURN = 0.3  # radians between the rotations that are tried when much is hidden
 _FALL = 2.8  # of a part's log density with log(1 + misfit); Student's 4 would overrate a sketch
-_ROWS = 4  # outlines in a block, which stays in the cache
+_ROWS = 8  # outlines in a block, which stays in the cache
 
 
 @dataclass(frozen=True, eq=False)
