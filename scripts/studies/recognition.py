@@ -54,9 +54,8 @@ def main(path: str | None = None, train: str | None = None) -> None:
     print(table.assign(worst_split=cases.accuracy.min()).round(3).to_string())
     tuning = tuning_half(labels)
     answers = mc.shapes.Recognizer().fit(points[tuning], labels[tuning]).predict(points[~tuning])
-    print(
-        f"Trained on the tuning half, tested on the other: {(answers == labels[~tuning]).mean():.1%}"
-    )
+    accuracy = (answers == labels[~tuning]).mean()
+    print(f"Trained on the tuning half, tested on the other: {accuracy:.1%}")
 
 
 if __name__ == "__main__":
