@@ -27,6 +27,13 @@ def _exponents(degree: int, inputs: int) -> Array:
     return np.array(list(terms))
 
 
+@cache
+def _times_u(degree: int) -> Array:
+    """The matrix that multiplies a Legendre series by its variable, up to this degree."""
+    k = np.arange(1, degree + 1, dtype=np.longdouble)
+    return np.diag(k / (2 * k - 1), -1) + np.diag(k / (2 * k + 1), 1)
+
+
 def products(factors: Sequence[Array]) -> Array:
     """All products of one column of each (n, M) factor."""
     return reduce(lambda a, b: (a[:, :, None] * b[:, None, :]).reshape(len(a), -1), factors)
@@ -73,11 +80,11 @@ class Polynomial(Basis):
                     f"In these units, x to the power {self.degree} is too large or too small to "
                     "work with. Rescale x, or leave out raw=True."
                 )
-            single = np.eye(self.degree + 1)
-            for j in range(1, self.degree + 1):
-                single[: j + 1, j] = (high - low) / 2 * legendre.legmulx(single[:j, j - 1])
-                single[:j, j] += (high + low) / 2 * single[:j, j - 1]
-            result *= single[np.ix_(power, power)]
+            single = np.eye(self.degree + 1, dtype=np.longdouble)
+            times_x = (high + low) / 2 * single + (high - low) / 2 * _times_u(self.degree)
+            for j in range(self.degree):
+                single[:, j + 1] = times_x @ single[:, j]
+            result *= single.astype(float)[power[:, None], power]
         return result
 
     def labels(self, domain: Domain) -> list[str]:

@@ -15,7 +15,8 @@ from modelcomp.regression.fit import JointFit
 from modelcomp.regression.observations import Observations, observe
 
 _DEPENDENT = 1e-13  # a singular value of the unit columns, against the largest, that counts as zero
-_MOST_POLISHED = 50_000  # rows times columns; extended precision has no BLAS
+# Rows times columns. Extended precision has no BLAS, and some platforms have no such precision.
+_MOST_POLISHED = 50_000 if np.finfo(np.longdouble).eps < 1e-17 else 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
