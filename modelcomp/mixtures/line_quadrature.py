@@ -20,6 +20,7 @@ from modelcomp.mixtures.plane import Plane, axes
 from modelcomp.mixtures.sampler import Sampled
 
 _TOLERANCE = 0.01  # on the change from half as many nodes, which is far above the true error
+_ROUGH = 0.15  # a change that earns one more refinement, as a handful of points can need
 _WORK = 2_000_000  # nodes times points, past which a grid is not refined
 
 
@@ -139,9 +140,10 @@ def _integrate(
             abs(new.centre - old.centre) < old.width and 0.6 < new.width / old.width < 1.4
             for old, new in zip(grid, better, strict=True)
         )
+        budget = _WORK * (8 if error > _ROUGH else 1)
         if not settled and not level and attempt < 30:
             grid = better
-        elif error > _TOLERANCE and level < 5 and values.size * cost * 2 ** len(grid) < _WORK:
+        elif error > _TOLERANCE and level < 5 and values.size * cost * 2 ** len(grid) < budget:
             level += 1
         else:
             break

@@ -1,6 +1,7 @@
 """Basis regression with outliers, whose evidence stands beside that of plain regression."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -24,6 +25,7 @@ from modelcomp.regression.priors import Hierarchical, Prior
 
 MAX_COLUMNS = 32
 _DRAWS = 2000
+_REFITS, _REFITTED_ROWS, _LEVERAGE = 2, 200, 0.8  # at most, up to, and from
 _COMPONENTS = 48
 
 
@@ -180,20 +182,21 @@ class RobustFit(CurveFit):
 
         return Predictive(len(points), (components,))
 
-    def k_fold(self, folds: int = 10, seed: int = 0) -> HeldOut:
+    def _refitted(self, held: Array) -> tuple[Array, Array]:
         """A held-out point may be an outlier, so its density includes the background."""
         whole = replace(self, model=replace(self.model, predict_outliers=True))
-        return CurveFit.k_fold(whole, folds, seed)
+        return CurveFit._refitted(whole, held)
 
     def loo(self, rows: Array | None = None) -> HeldOut:
-        """By truncated importance sampling (Ionides 2008), which flatters a very influential point.
+        """By truncated importance sampling (Ionides 2008). That flatters a point that the curve
+        follows wherever it lies, so the worst few of those are left out by refits.
 
         The density includes the background. The residual is from the curve, outlier or not.
         """
         mixture = self._mixture
         rows = np.arange(len(self.data)) if rows is None else np.arange(len(self.data))[rows]
         count = int(np.clip(10**6 // len(rows), 200, _DRAWS))
-        log_density, residual = np.empty((2, len(rows)))
+        log_density, residual, leverage = np.empty((3, len(rows)))
         for block in (slice(start, start + 256) for start in range(0, len(rows), 256)):
             values = memberships(mixture.log_joint(self._draws[:, :count], rows[block]))[0]
             weights = np.minimum(-values, log_sum_exp(-values, axis=0) - math.log(count) / 2)
@@ -201,6 +204,14 @@ class RobustFit(CurveFit):
             log_density[block] = log_sum_exp(weights + values, axis=0) - math.log(mixture.unit)
             curves = self._columns(self.data.x[rows[block]]) @ self._on_columns[:, :count]
             residual[block] = self.data.y[rows[block], 0] - (np.exp(weights.T) * curves).sum(axis=1)
+            leverage[block] = curves.var(axis=1)
+        leverage *= (1 - self.outlier_probability[rows]) / np.mean(self._noise**2)
+        leverage /= 1 if self.data.sigma is None else self.data.sigma[rows, 0] ** 2
+        worst = np.argsort(-leverage)[: _REFITS * (len(self.data) <= _REFITTED_ROWS)]
+        for place in worst[leverage[worst] > _LEVERAGE]:
+            with suppress(Inapplicable):  # the rest are too few
+                density, error = self._refitted(np.arange(len(self.data)) == rows[place])
+                log_density[place], residual[place] = density.item(), error.item()
         return HeldOut(log_density, residual)
 
     def draw(self, count: int, rng: np.random.Generator) -> Draws:

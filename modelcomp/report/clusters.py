@@ -97,7 +97,7 @@ def _doubts(one: xr.Dataset, best: xr.Dataset) -> list[str]:
     certainty = ((shares**2).sum(axis=0) + 1e-9) / (shares.sum(axis=0) + 1e-9)
     if best.occupied_clusters < best.complexity:
         count = best.occupied_clusters.item()
-        doubts.append(f"Only {count:.0f} clusters of {best.model.item()} hold points of their own.")
+        doubts.append(f"The points fill only {count:.0f} of the clusters of {best.model.item()}.")
     elif certainty.min() < 0.85:
         doubts.append(
             "Some clusters overlap. The evidence counts normal components, and one skewed or "
@@ -182,6 +182,7 @@ def clusters(results: xr.Dataset, ax: Axes | None = None) -> Array:
         alpha = np.where(shares.max(axis=1) >= _SURE, 0.9, 0.35)
         panel.scatter(*points[:, pair].T, dot_size(len(points)), colours, alpha=alpha, linewidths=0)
         panel.set(xlim=panel.get_xlim(), ylim=panel.get_ylim())
+        panel.locator_params(axis="x", nbins=6 if len(pairs) == 1 else 3)
         for k, (mean, covariance) in enumerate(zip(means, covariances, strict=True)):
             ring = (
                 2

@@ -281,3 +281,9 @@ def test_incomplete_rows_are_dropped_and_arrays_are_frozen():
 def test_bad_input_names_its_cause(settings, data, message):
     with pytest.raises(mc.InputError, match=message):
         mc.Line(**settings).fit(*data)
+
+
+def test_three_points_on_a_thin_line_converge():
+    for seed in range(3):
+        points = np.random.default_rng(seed).normal(size=(3, 2)) * [1, 0.02]
+        assert mc.Line().fit(points).evidence.converged

@@ -119,3 +119,11 @@ def test_an_exact_line_with_outliers_is_recovered():
 def test_it_declines_what_does_not_suit_it(model, y, message):
     with pytest.raises(Inapplicable, match=message):
         model.fit(X, y)
+
+
+def test_leave_one_out_does_not_flatter_a_point_that_pins_the_curve():
+    bars = np.where(np.arange(25) == 0, 1e-6, 0.3)
+    model = mc.RobustRegression(mc.Polynomial(3))
+    rest = mc.Regression(mc.Polynomial(3)).fit(X[1:], SINE[1:], bars[1:]).predict(X[:1], 1e-6)
+    found = model.fit(X, SINE, bars).loo([0]).log_density
+    assert found == pytest.approx(rest.log_density(SINE[:1]), abs=0.5)
