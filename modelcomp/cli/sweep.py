@@ -1,6 +1,7 @@
 """The `modelcomp` command."""
 
 import argparse
+import atexit
 import gc
 import shlex
 import sys
@@ -47,6 +48,7 @@ def main() -> None:
 
     # Imports and figures make millions of lasting objects, which collecting would scan for nothing.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # Imported here so that --help and a mistyped setting answer at once.
     import yaml
 
