@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import math
 import os
 import sys
 from collections.abc import Callable
@@ -125,6 +126,25 @@ def _work(order: Path) -> None:
         task.run()
 
 
+def _batches(keys: list[str], overrides: list[str]) -> list[str]:
+    """What each launched job is to do, as keys joined by dashes.
+
+    On one machine, Hydra's cost for each job would eat much of the gain, and neighbouring tasks
+    share their data. So they go in batches, which shrink for the workers to end together.
+    """
+    chosen = dict(word.lstrip("+").split("=", 1) for word in overrides)
+    if chosen.get("hydra/launcher") != "joblib":
+        return keys
+    count = chosen.get("hydra.launcher.n_jobs", "")
+    workers = (int(count) if count.isdecimal() else os.cpu_count()) or 1
+    batches = []
+    while keys:
+        size = math.ceil(len(keys) / (3 * workers))
+        batches.append("-".join(keys[:size]))
+        keys = keys[size:]
+    return batches
+
+
 def launch(tasks: list[Task], overrides: list[str], config_dir: Path | None) -> None:
     """Hand `tasks` to the Hydra launcher that `overrides` choose, and wait for them."""
     from unittest import mock
@@ -140,10 +160,11 @@ def launch(tasks: list[Task], overrides: list[str], config_dir: Path | None) -> 
         save_text(json.dumps(order), task.file.with_suffix(".json"))
 
     def work(config: DictConfig) -> None:
-        _work(folder / f"{config.job}.json")
+        for key in config.job.split("-"):
+            _work(folder / f"{key}.json")
 
     os.environ["MODELCOMP_LAUNCH_FOLDER"] = str(folder / "launcher")
-    keys = ",".join(f"'{task.file.stem}'" for task in tasks)
+    keys = ",".join(f"'{batch}'" for batch in _batches([t.file.stem for t in tasks], overrides))
     extra = ["--config-dir", str(config_dir)] if config_dir else []
     sys.argv[1:] = [*extra, "-m", *overrides, f"job={keys}"]
     # Otherwise Hydra prints a traceback and exits, and the finished jobs are never collected.

@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from modelcomp.core.errors import InputError
 from modelcomp.io import cells
 from modelcomp.io.files import require_within
 from modelcomp.io.layout import Layout, find_layout, is_comment, split, too_many_cells
+from modelcomp.io.plain import COMMENT_MARKS, Plain, plain_file
 
 _SAMPLE_LINES, _SAMPLE_LETTERS, _BLOCK = 120, 100_000, 2**16
 _PLAIN_LINES = 30  # so many rows of bare numbers leave no doubt about the layout
@@ -41,10 +43,14 @@ class Parsed:
 
 @dataclass
 class _Body(io.TextIOBase):
-    """`text` from `start` on, as a file. StringIO would first copy it at four times the size."""
+    """`text` from `start` on, as a file. StringIO would first copy it at four times the size.
+
+    If `file` is set, `text` is only its head.
+    """
 
     text: str
     start: int
+    file: Path | None = None
 
     def read(self, size: int | None = -1) -> str:
         part = self.text[self.start : self.start + size if size and size > 0 else None]
@@ -68,6 +74,19 @@ def parse(text: str, separator: str | None, decimal: str | None, header: int | N
     return _parse(tabbed, "\t", decimal, header)
 
 
+def parse_plain(
+    path: Path, separator: str | None, decimal: str | None, header: int | None
+) -> Parsed | None:
+    """What `parse` gives for a large plain file, sooner. None if it needs `parse`, or has a fault."""
+    if (header or 0) > 50 or not (plain := plain_file(path)):
+        return None
+    require_within("rows", plain.rows)
+    try:
+        return _parse(plain.head, separator, decimal, header, plain)
+    except InputError:
+        return None
+
+
 def _unwrapped(text: str) -> str:
     """The first rows on one line each. Line breaks in quoted cells move to the end of their row."""
     head = text[:_SAMPLE_LETTERS]
@@ -78,10 +97,18 @@ def _unwrapped(text: str) -> str:
     return "\n".join(line.replace("\0", " ") + "\n" * line.count("\0") for line in lines)
 
 
-def _parse(text: str, separator: str | None, decimal: str | None, header: int | None) -> Parsed:
+def _parse(
+    text: str,
+    separator: str | None,
+    decimal: str | None,
+    header: int | None,
+    plain: Plain | None = None,
+) -> Parsed:
     lines = _first_lines(text, header or 0)
     layout = find_layout(lines, separator, header)
-    body = _body(text, sum(map(len, lines[: layout.start])) + layout.start, len(layout.names))
+    body = _body(
+        text, sum(map(len, lines[: layout.start])) + layout.start, len(layout.names), plain
+    )
     proved = cells.decimal_marks({cell for row in layout.sample.values() for cell in row})
     decimal = decimal or (proved.pop() if len(proved) == 1 else None)
     names = _unique(layout.names)
@@ -115,14 +142,17 @@ def _parse(text: str, separator: str | None, decimal: str | None, header: int | 
     return Parsed(frame, notes, decimal, unclear, as_typed)
 
 
-def _body(text: str, start: int, width: int) -> _Body:
+def _body(text: str, start: int, width: int, plain: Plain | None) -> _Body:
     """The text from `start` on, checked against the limits, with comments blanked out."""
+    if plain:
+        require_within("cells", plain.rows * width)
+        return _Body(text, start, plain.path)
     # NumPy counts several times faster than str.count, in blocks that stay in the cache.
     blocks = (text[i : i + _BLOCK].encode() for i in range(start, len(text), _BLOCK))
     rows = sum(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) for block in blocks)
     require_within("rows", int(rows))
     require_within("cells", int(rows) * width)
-    if all(text.find(mark, start) < 0 for mark in "#%/`"):
+    if all(text.find(mark, start) < 0 for mark in COMMENT_MARKS):
         return _Body(text, start)
     kept = re.sub(r"\n *+[#%/`].*", lambda m: "\n" if is_comment(m[0]) else m[0], text[start:])
     return _Body(kept, 0)
@@ -176,7 +206,9 @@ def _read_body(body: _Body, layout: Layout, names: list[str], **options: Any) ->
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
-                replace(body),
+                body.file or replace(body),
+                skiprows=layout.start if body.file else 0,
+                compression=None,
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 header=None,
                 names=names,
@@ -234,5 +266,5 @@ def _require_full_rows(frame: pd.DataFrame, body: _Body, layout: Layout) -> None
     suspects = frame.index[frame.iloc[:, -1].isna()]
     lines = replace(body).read().split("\n") if len(suspects) else []
     for line in suspects:
-        if len(split(lines[line - layout.start - 1], " ")) < frame.shape[1]:
+        if body.file or len(split(lines[line - layout.start - 1], " ")) < frame.shape[1]:
             raise InputError(f"Line {line} has too few cells. Write NA where a value is missing.")

@@ -12,7 +12,7 @@ import pandas as pd
 from modelcomp.core.arrays import Array
 from modelcomp.core.errors import InputError, require_count, unknown
 from modelcomp.io import cells
-from modelcomp.io.delimited import Parsed, parse
+from modelcomp.io.delimited import Parsed, parse, parse_plain
 from modelcomp.io.files import naming, parsing, read_text, require_file
 from modelcomp.io.layout import SEPARATORS
 from modelcomp.io.sheets import SPREADSHEETS, sheet_as_text
@@ -198,6 +198,10 @@ def read_table(
             text, notes = sheet_as_text(path, sheet)
             separator = "\t"
         else:
+            with parsing("a table"):
+                quick = None if encoding else parse_plain(path, separator, decimal, header)
+            if quick:
+                return Table(path.name, quick, quick.notes, date_order)
             text = read_text(path, encoding)
         with parsing("a table"):
             parsed = parse(text, separator, decimal, header)

@@ -78,7 +78,7 @@ def _conclusion(results: xr.Dataset) -> list[str]:
     ]
     if keys := swept(results):
         where = ", ".join(f"{key}={one[key].item()}" for key in keys)
-        lines.insert(0, f"Unless it says otherwise, this report shows {where}.")
+        lines.append(f"Unless it says otherwise, this report shows {where}.")
     if "seed" in keys:
         seeds = results.isel({key: 0 for key in keys if key != "seed"}).sel(model=name)
         lines.append(

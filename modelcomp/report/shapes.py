@@ -50,7 +50,7 @@ def page(results: xr.Dataset) -> Page:
     conclusion = findings.conclusion(one)
     if keys := swept(results):
         where = ", ".join(f"{key}={one[key].item()}" for key in keys)
-        conclusion.insert(0, f"Unless it says otherwise, this report shows {where}.")
+        conclusion.append(f"Unless it says otherwise, this report shows {where}.")
     sections = [_headline(one)]
     if "n_train" in keys:
         conclusion.append(_movement(results))

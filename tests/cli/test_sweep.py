@@ -188,7 +188,8 @@ def test_a_full_disk_loses_nothing(sweep, monkeypatch, capsys):
     ids=["joblib", "submitit"],
 )
 def test_launchers_give_the_serial_numbers(sweep, own, launcher):
-    words = (own, *SINE, "family=gaussian,steps")
+    many = "seed=0,1,2,3" if "joblib" in launcher[0] else "seed=0"  # enough to go in batches
+    words = (own, *SINE, "family=gaussian,steps", many)
     subprocess.run([sys.executable, SCRIPT, "-m", *words, *launcher, "out=a b,[c]"], check=True)
     xr.testing.assert_identical(numbers("a b,[c]"), numbers(sweep(*words)[1]))
 

@@ -279,3 +279,18 @@ def test_any_text_gives_a_table_or_one_clear_line(read, tokens):
         assert "cannot be read as" not in str(error)
     else:
         assert all(len(values) == len(columns.rows) > 0 for values in columns.values)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("title", ["", "Höhe\r\n\r\n", '"Pipe\r\n'])
+def test_a_large_file_reads_as_a_small_one_does(tmp_path, encoding, title):
+    path, rows = tmp_path / "long.csv", [f"{i};{i},25" for i in range(100_000)]
+    path.write_bytes(f"{title}x;y\r\n{chr(10).join(rows)}".encode(encoding))
+    columns = read_table(path).take(["x", "y"])
+    assert (columns.values[1] == np.arange(100_000) + 0.25).all()
+    assert columns.lines[0] == title.count("\n") + 2
+    for slip, words in (("1;2;3", "ine {} has"), ('1;"2', "quote on line {} ")):
+        rows[70_000] = slip
+        path.write_bytes(f"{title}x;y\r\n{chr(10).join(rows)}".encode(encoding))
+        with pytest.raises(InputError, match=words.format(columns.lines[70_000])):
+            read_table(path)
