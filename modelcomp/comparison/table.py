@@ -1,5 +1,6 @@
 """Models and their evidences as one dataset over `model`, with Bayes factors and probabilities."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -44,11 +45,11 @@ class Row:
 
 def unique_names(names: Iterable[str]) -> list[str]:
     """The names, with a repeat told apart as "name #2"."""
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = {}
     result = []
     for name in names:
-        seen[name] += 1
-        result.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+        count = seen[name] = seen.get(name, 0) + 1
+        result.append(name if count == 1 else f"{name} #{count}")
     return result
 
 
@@ -56,7 +57,7 @@ def attempt(measure: Callable[..., Row], *arguments: Any) -> Row:
     """`measure(*arguments)`, or a row that holds the reason why there is no result."""
     try:
         row = measure(*arguments)
-        if row.evidence is not None and not np.isfinite(row.evidence.log_value):
+        if row.evidence is not None and not math.isfinite(row.evidence.log_value):
             raise ArithmeticError(f"the log evidence is {row.evidence.log_value}")
     except Inapplicable as error:
         return Row(None, {"skipped": reason(error)})
@@ -88,11 +89,13 @@ def assemble(
     variables = {name: _along_models(values) for name, values in columns.items()}
     for name in dict.fromkeys(name for row in rows for name in row.values if name != "converged"):
         variables[name] = _column([row.values.get(name) for row in rows])
-    coordinates = {
-        "model": pd.Index(unique_names(model.name for model in models), dtype=object),
+    names = np.array(unique_names(model.name for model in models), dtype=object)
+    index = xr.indexes.PandasIndex(pd.Index(names, object, copy=False), "model", object)
+    labels = {
         "family": _along_models(family),
         "complexity": _along_models(np.array([model.complexity for model in models], dtype=float)),
     }
+    coordinates = xr.Coordinates({**index.create_variables(), **labels}, {"model": index})
     return xr.Dataset(variables, coordinates)
 
 

@@ -77,7 +77,7 @@ def parse(text: str, separator: str | None, decimal: str | None, header: int | N
 def parse_plain(
     path: Path, separator: str | None, decimal: str | None, header: int | None
 ) -> Parsed | None:
-    """What `parse` gives for a large plain file, sooner. None if it needs `parse`, or has a fault."""
+    """What `parse` gives for a large plain file, sooner. None if it is not plain or has a fault."""
     if (header or 0) > 50 or not (plain := plain_file(path)):
         return None
     require_within("rows", plain.rows)

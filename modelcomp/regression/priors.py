@@ -83,10 +83,10 @@ class Hierarchical(_Invariant):
 
     @property
     def name(self) -> str:
-        return "" if self == Hierarchical() else repr(self)
+        return "" if type(self) is Hierarchical and self.scale == 1 else repr(self)
 
     def root(self, design: Array, groups: list[int], rows: int) -> Array:
-        squares = np.einsum("ij,ij->j", design, design)
+        squares = np.vecdot(design.T, design.T)
         if len(groups) == 1:
             total = squares.sum()
             return np.full(groups[0], self.scale * math.sqrt(rows / total) if total else 0.0)

@@ -176,7 +176,7 @@ def _whiten(basis: Basis, factor: Array, prior: Prior, data: Observations) -> _W
         if basis.constant:
             head, design, target = factor[0], design[1:, 1:], target[1:]
             # What is left of a column that is constant over the data is rounding.
-            design = design * (np.abs(design).max(axis=0, initial=0) > 1e-12 * np.abs(head[1:-1]))
+            design = design * (np.vecdot(design.T, design.T) > 1e-24 * head[1:-1] ** 2)
         root, centre = prior.root(design, basis.groups(data.domain), len(data)), None
     else:
         root, centre = prior.root(design, [], len(data)), prior.centre(design.shape[1])

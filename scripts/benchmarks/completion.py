@@ -4,19 +4,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import BARE_IMPORT, SCRIPTS, Case, script
-from omegaconf import OmegaConf
+from harness import BARE_IMPORT, Case, script
 
 import modelcomp as mc
 
-BARE = "importing xarray, hydra, scipy.linalg and pyplot"
-
-
-def other_families():
-    """The default families of the shape sweep, without the two that are timed here."""
-    settings = OmegaConf.load(SCRIPTS.parent / "conf" / "experiment" / "shapes.yaml")
-    names = settings.hydra.sweeper.params.family.replace(" ", "").split(",")
-    return ",".join(name for name in names if name not in ("walk", "network"))
+BARE = "bare import"
 
 
 def cases():
@@ -45,6 +37,3 @@ def cases():
         yield Case("complete.py, 1 file, with learning and a picture", one, BARE, BARE_IMPORT)
         many = script("complete", folder, "--model", model, "--no-pictures", "--out", "out")
         yield Case("complete.py, 1,000 files, saved model", many, BARE, BARE_IMPORT, 0.1)
-    rest = script("sweep", "-m", f"family={other_families()}", "out=out")
-    whole = script("sweep", "-m", "out=out")
-    yield Case("default shape sweep", whole, "the same without walk and network", rest, 0.5)

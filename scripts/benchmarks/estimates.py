@@ -91,4 +91,4 @@ def cases() -> Iterator[Case]:
         yield from _paths(*size)
     yield _stream()
     command = script("sweep", "-m", "experiment=regression", "family=least_squares,ridge,lasso")
-    yield Case("sweep of the point estimates", command, "importing the libraries", BARE_IMPORT)
+    yield Case("sweep of the point estimates", command, "bare import", BARE_IMPORT)

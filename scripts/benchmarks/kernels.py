@@ -86,4 +86,4 @@ def cases() -> Iterator[Case]:
     for rows in (100, 100_000):
         words = "experiment=regression", "data=sine", f"data.points={rows}", "family=gp"
         command = script("sweep", "-m", *words)
-        yield Case(f"sweep of gp, {rows:,} rows", command, "importing the libraries", BARE_IMPORT)
+        yield Case(f"sweep of gp, {rows:,} rows", command, "bare import", BARE_IMPORT)

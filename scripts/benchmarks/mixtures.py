@@ -142,6 +142,6 @@ def cases() -> Iterator[Case]:
             yield Case(
                 f"experiment={experiment}, {len(table):,} points",
                 ours,
-                "the bare imports",
+                "bare import",
                 BARE_IMPORT,
             )

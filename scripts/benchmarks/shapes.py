@@ -62,7 +62,7 @@ def ridges(models):
 
 def cases():
     default, linear = script("sweep", "-m"), script("sweep", "-m", LINEAR)
-    yield Case("the default command", default, "the bare import", BARE_IMPORT, 1 / 12)
+    yield Case("the default command", default, "bare import", BARE_IMPORT, 1 / 12)
     yield Case("the default command", default, "without walk and network", linear, 1 / 2)
     with tempfile.TemporaryDirectory() as folder:
         many, few = (script("sweep", "-m", herd(n, Path(folder))) for n in (1750, 175))

@@ -83,4 +83,4 @@ def cases() -> Iterator[Case]:
             path = _save(Path(name) / f"{predictors}.csv", predictors)
             command = script("sweep", "-m", "experiment=subsets", f"data.path={path}")
             title = f"sweep of 2^{predictors} subsets"
-            yield Case(title, command, "importing the libraries", BARE_IMPORT)
+            yield Case(title, command, "bare import", BARE_IMPORT)
