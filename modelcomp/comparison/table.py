@@ -18,10 +18,18 @@ M = TypeVar("M", bound=Model)
 ModelPrior = str | Sequence[float]
 
 MAX_MODELS = 100_000
-_MAIN = (
-    *("log_evidence", "log_bayes_factor", "posterior_probability", "completion_rms"),
-    *("elpd_difference", "elpd_difference_se", "evidence_method", "failure", "skipped"),
-)
+# Headings short enough for a terminal to show them all.
+_MAIN = {
+    "log_evidence": "log evidence",
+    "log_bayes_factor": "log BF",
+    "posterior_probability": "probability",
+    "completion_rms": "RMS error",
+    "elpd_difference": "ΔLOO",
+    "elpd_difference_se": "its SE",
+    "evidence_method": "method",
+    "failure": "failure",
+    "skipped": "skipped",
+}
 
 
 @dataclass(frozen=True)
@@ -90,7 +98,7 @@ def assemble(
     for name in dict.fromkeys(name for row in rows for name in row.values if name != "converged"):
         variables[name] = _column([row.values.get(name) for row in rows])
     names = np.array(unique_names(model.name for model in models), dtype=object)
-    index = xr.indexes.PandasIndex(pd.Index(names, object, copy=False), "model", object)
+    index = xr.indexes.PandasIndex(pd.Index(names, object, copy=False), "model", names.dtype)
     labels = {
         "family": _along_models(family),
         "complexity": _along_models(np.array([model.complexity for model in models], dtype=float)),
@@ -150,7 +158,7 @@ def summary(results: xr.Dataset) -> pd.DataFrame:
     """The main scores as a data frame, best first."""
     if results.log_evidence.dims != ("model",):
         raise InputError("Select one value of each swept setting first, with results.sel(...).")
-    frame = pd.DataFrame({name: results[name].to_series() for name in _MAIN if name in results})
+    frame = pd.DataFrame({_MAIN[k]: results[k].to_series() for k in _MAIN if k in results})
     return frame.iloc[best_first(results)].loc[:, (frame != "").any()]
 
 
