@@ -1,6 +1,7 @@
 """The learned shape models, and the completion of broken outlines."""
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import modelcomp as mc
 BARE = "bare import"
 
 
-def cases():
+def cases() -> Iterator[Case]:
     animals, rng = mc.animals(256), np.random.default_rng(0)
     curves = [
         np.roll(outline, rng.integers(256))[rng.integers(13, 77) :]

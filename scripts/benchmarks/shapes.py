@@ -1,8 +1,10 @@
 """The main job: the whole command, its growth with the data, completion and fitting."""
 
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from harness import BARE_IMPORT, Case, script
@@ -22,7 +24,7 @@ TRAIN, TEST = ANIMALS[::2], ANIMALS[1::2]
 SIZE, WIDTH = 128, 13
 
 
-def herd(count, folder):
+def herd(count: int, folder: Path) -> str:
     """The setting for a file of `count` animals, each stretched in its own way."""
     rng = np.random.default_rng(0)
     z = ANIMALS[np.arange(count) % len(ANIMALS)]
@@ -31,11 +33,11 @@ def herd(count, folder):
     return f"data.path={folder / f'{count}.npz'}"
 
 
-def score(fit):
+def score(fit: mc.shapes.ShapeFit) -> object:
     return shapes.Occlusion(TEST, WIDTH, TRAIN.mean(axis=0)).score(fit)
 
 
-def dense_solves():
+def dense_solves() -> None:
     """Kriging of every gap in one outline."""
     residuals = TRAIN - TRAIN.mean(axis=0)
     covariance = residuals.T @ residuals.conj() / len(TRAIN) + 1e-4 * np.eye(SIZE)
@@ -45,14 +47,14 @@ def dense_solves():
         covariance[np.ix_(hidden, seen)] @ weights
 
 
-def splines():
+def splines() -> None:
     for first in range(SIZE):
         z = np.roll(TEST, -first, axis=1)[:, [*range(WIDTH, SIZE), WIDTH]]
         knots = [*range(WIDTH, SIZE), SIZE + WIDTH]
         CubicSpline(knots, z, axis=1, bc_type="periodic")(np.arange(WIDTH))
 
 
-def ridges(models):
+def ridges(models: list[Any]) -> None:
     """The evidence of one outline under each basis."""
     for model in models:
         design = model.design(np.arange(SIZE) / SIZE)
@@ -60,7 +62,7 @@ def ridges(models):
             BayesianRidge(compute_score=True).fit(design, target)
 
 
-def cases():
+def cases() -> Iterator[Case]:
     default, linear = script("sweep", "-m"), script("sweep", "-m", LINEAR)
     yield Case("the default command", default, "bare import", BARE_IMPORT, 1 / 12)
     yield Case("the default command", default, "without walk and network", linear, 1 / 2)

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,7 @@ def _save(path: Path, predictors: int) -> Path:
     return path
 
 
-def _ours(predictors: int):
+def _ours(predictors: int) -> Callable[[], object]:
     x, y = table(ROWS, predictors)
     return lambda: mc.compare_subsets(x, y)
 

@@ -7,32 +7,38 @@ MODELCOMP_REFERENCE_DATA may name a folder that holds outlines/phylopic.npz and 
 
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import modelcomp as mc
+from modelcomp.core.arrays import Array
 from modelcomp.shapes import Occlusion, geometry, split
 from modelcomp.shapes.completion import Gaps
 from modelcomp.shapes.learned.crossing import crosses_itself
 from modelcomp.shapes.occlusion import gap_width
 
 SEEDS = (0, 1, 2)
+Rows = Iterator[tuple[tuple[Any, ...], dict[str, float]]]
 
 
-def collections(*names):
+def collections(*names: str) -> Iterator[tuple[str, mc.Outlines]]:
     yield "animals", mc.animals()
     if folder := os.environ.get("MODELCOMP_REFERENCE_DATA"):
         for name in names:
             yield name, mc.read_outlines(Path(folder) / "outlines" / f"{name}.npz")
 
 
-def halves(outlines, seed, n_train=None):
+def halves(outlines: mc.Outlines, seed: int, n_train: int | None = None) -> list[Array]:
     return [outlines.points[side] for side in split(outlines, seed, n_train)]
 
 
-def against_linear(fit, test, width, stride=1):
+def against_linear(
+    fit: mc.shapes.ShapeFit, test: Array, width: int, stride: int = 1
+) -> dict[str, float]:
     occlusion = Occlusion(test, width, stride=stride)
     score = occlusion.score(fit, thorough=True)
     linear = occlusion.score(mc.shapes.Interpolation().fit(test), thorough=True)
@@ -44,7 +50,7 @@ def against_linear(fit, test, width, stride=1):
     }
 
 
-def completion():
+def completion() -> Rows:
     for name, outlines in collections("phylopic"):
         for seed in SEEDS:
             train, test = halves(outlines, seed)
@@ -58,7 +64,7 @@ def completion():
                     )
 
 
-def looks(points):
+def looks(points: Array) -> Array:
     """What the eye sees of outlines, whatever their spacing: turning at four scales, and bulk."""
     z = np.array([geometry.resample(outline, 128) for outline in points])
     length = np.abs(z - np.roll(z, 1, axis=1)).sum(axis=1)
@@ -70,7 +76,7 @@ def looks(points):
     return np.column_stack(features)
 
 
-def told_apart(real, drawn):
+def told_apart(real: Array, drawn: Array) -> float:
     """How often a random forest tells draws from real outlines; one half is never."""
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.model_selection import cross_val_score
@@ -80,7 +86,7 @@ def told_apart(real, drawn):
     return cross_val_score(forest, looks(np.vstack([real, drawn])), truth, cv=4).mean()
 
 
-def density():
+def density() -> Rows:
     models = (mc.shapes.Stationary(), mc.shapes.HeavyTailed(), mc.shapes.Walk())
     for name, outlines in collections("phylopic"):
         for seed in SEEDS:
@@ -100,7 +106,7 @@ def density():
                 )
 
 
-def oracles(fit, test, width=13):
+def oracles(fit: mc.shapes.ShapeFit, test: Array, width: int = 13) -> dict[str, float]:
     """Errors that knowledge of the truth would give, and how unevenly the error is spread."""
     rolled = np.vstack([np.roll(test, shift, axis=1) for shift in range(0, fit.size, 4)])
     gaps, truth = Gaps(rolled[:, width:], np.zeros(len(rolled), int), width), rolled[:, :width]
@@ -117,7 +123,7 @@ def oracles(fit, test, width=13):
     }
 
 
-def limits():
+def limits() -> Rows:
     for name, outlines in collections("mpeg7"):
         for seed in SEEDS:
             runs = (

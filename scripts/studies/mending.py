@@ -1,6 +1,9 @@
 """The figures of docs/completion.md: python scripts/studies/mending.py [OUTLINES ...]
 
 Each set is split in half three times. A mender learns from one half and completes the other,
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+from modelcomp.core.arrays import Array
 from which 5% to 30% of each outline is cut at random.
 """
 
@@ -17,18 +20,18 @@ from modelcomp.shapes.learned.crossing import crosses_itself
 SIZE, CUTS = 256, 4
 
 
-def in_pixels(outline, rng):
+def in_pixels(outline: Array, rng: np.random.Generator) -> Array:
     """As a mask 100 pixels across would show it."""
     pixel = max(np.ptp(outline.real), np.ptp(outline.imag)) / 100
     return np.round(outline / pixel) * pixel
 
 
-def shaky(outline, rng):
+def shaky(outline: Array, rng: np.random.Generator) -> Array:
     """With an error of half a step in each coordinate."""
     return outline + np.abs(np.diff(outline)).mean() / 2 * rng.standard_normal((SIZE, 2)) @ [1, 1j]
 
 
-def cut(outline, gaps, uneven, rng):
+def cut(outline: Array, gaps: int, uneven: bool, rng: np.random.Generator) -> tuple[Array, ...]:
     """The outline from a random start, which points are missing, and the curve that is left."""
     whole, missing = np.roll(outline, rng.integers(SIZE)), np.zeros(SIZE, bool)
     room = SIZE // gaps
@@ -41,12 +44,18 @@ def cut(outline, gaps, uneven, rng):
     return whole, missing, np.where(missing, np.nan, whole)[kept]
 
 
-def squared_nearest(a, b):
+def squared_nearest(a: Array, b: Array) -> float:
     distances = np.abs(a[:, None] - b) ** 2
     return (distances.min(axis=0).mean() + distances.min(axis=1).mean()) / 2
 
 
-def measure(fit, test, gaps, uneven, rng):
+def measure(
+    fit: mc.shapes.MenderFit,
+    test: Iterable[Array],
+    gaps: int,
+    uneven: bool,
+    rng: np.random.Generator,
+) -> pd.Series:
     cases = [cut(outline, gaps, uneven, rng) for outline in test for _ in range(CUTS)]
     index, rows = np.arange(SIZE), []
     for (whole, missing, _), mended in zip(cases, fit.mend_all(c[2] for c in cases), strict=True):
@@ -67,7 +76,7 @@ def measure(fit, test, gaps, uneven, rng):
     return pd.Series([np.sqrt(ours / chords), *shares], names)
 
 
-def study(outlines):
+def study(outlines: mc.Outlines) -> pd.DataFrame:
     rows = {}
     for seed in (0, 1, 2):
         train, test = (outlines.points[side] for side in split(outlines, seed))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import modelcomp as mc
-from modelcomp.core.arrays import generator
+from modelcomp.core.arrays import Array, generator
 from modelcomp.shapes.recognition.trial import Answers, hide, split_by_class
 
 # Each model, with the shares that are hidden from it.
@@ -22,7 +22,7 @@ MODELS = [
 ]
 
 
-def tuning_half(labels):
+def tuning_half(labels: Array) -> Array:
     """Whether each outline is among those on which the model's constants were chosen."""
     rng, chosen = np.random.default_rng(0), np.zeros(len(labels), bool)
     for label in np.unique(labels):

@@ -4,6 +4,7 @@ python scripts/studies/shape_errors.py [OUTLINES]
 """
 
 import sys
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -18,7 +19,7 @@ MODELS = [
 WIDTHS = {"5%": 6, "10%": 13, "20%": 26, "30%": 38}
 
 
-def measures(outlines, seed):
+def measures(outlines: mc.Outlines, seed: int) -> Iterator[list[float]]:
     train, test = (outlines.points[rows] for rows in shapes.split(outlines, seed))
     gaps = {key: shapes.Occlusion(test, width, train.mean(axis=0)) for key, width in WIDTHS.items()}
     for model in MODELS:
@@ -31,7 +32,7 @@ def measures(outlines, seed):
         ]
 
 
-def main(path=None):
+def main(path: str | None = None) -> None:
     outlines = mc.read_outlines(path) if path else mc.animals()
     means = np.mean([list(measures(outlines, seed)) for seed in range(3)], axis=0)
     print(f"| model | RMS, {' | '.join(WIDTHS)} | nearest, 10% | in 50% | in 90% |")

@@ -10,17 +10,18 @@ import numpy as np
 
 import modelcomp as mc
 from modelcomp import shapes
+from modelcomp.core.arrays import Array
 
 # From 3 shared hyperparameters to 126, 127, and a whole covariance with a mean.
 MODELS = [shapes.Matern(1.5), shapes.Stationary(), shapes.HeavyTailed(), shapes.Shrunk()]
 DRAWS = 5
 
 
-def evidences(points):
+def evidences(points: Array) -> Array:
     return np.array([model.fit(points).log_evidence for model in MODELS])
 
 
-def row(name, points, count):
+def row(name: str, points: Array, count: int) -> None:
     """Log Bayes factors against the Matérn model, in nats per outline, over random subsets."""
     subsets = (np.random.default_rng(seed).permutation(points)[:count] for seed in range(DRAWS))
     mean = np.mean([evidences(subset) for subset in subsets], axis=0) / count
@@ -28,7 +29,7 @@ def row(name, points, count):
     print(f"| {name} | {count} | {factors} | {MODELS[mean.argmax()].name} |")
 
 
-def simulated(likeness, count=400):
+def simulated(likeness: float, count: int = 400) -> Array:
     """Matérn outlines that have the share `likeness` of their variance in common."""
     rng = np.random.default_rng(0)
     k = np.fft.fftfreq(128, 1 / 128)[2:] + 128 * np.arange(-2, 3)[:, None]
@@ -39,7 +40,7 @@ def simulated(likeness, count=400):
     )
 
 
-def main(path=None):
+def main(path: str | None = None) -> None:
     print(f"| outlines | n | {' | '.join(model.name for model in MODELS[1:])} | most probable |")
     print("|---" + "|--:" * len(MODELS) + "|---|")
     for count in (2, 5, 10, 40, 175, 350):
