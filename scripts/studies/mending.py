@@ -1,19 +1,18 @@
 """The figures of docs/completion.md: python scripts/studies/mending.py [OUTLINES ...]
 
 Each set is split in half three times. A mender learns from one half and completes the other,
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
-from modelcomp.core.arrays import Array
 from which 5% to 30% of each outline is cut at random.
 """
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import modelcomp as mc
+from modelcomp.core.arrays import Array
 from modelcomp.shapes import geometry, split
 from modelcomp.shapes.learned.crossing import crosses_itself
 
