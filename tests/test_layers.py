@@ -33,7 +33,7 @@ def imports(file):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", DEPTH)
+@pytest.mark.parametrize("layer", sorted(DEPTH))
 def test_a_layer_imports_only_from_those_above_it(layer):
     files = list((PACKAGE / layer).rglob("*.py"))
     assert files
