@@ -44,6 +44,16 @@ class Average:
         return "\n".join([f"Average of {len(self.fits)} models, led by", *lines])
 
 
+def statistics(predictive: Predictive, dimension: str) -> xr.DataArray:
+    """The mean, deviation and 90% interval as results hold them: (statistic, dimension, output)."""
+    values = np.array([predictive.mean, predictive.std, *predictive.interval(0.9)])
+    return xr.DataArray(
+        values.reshape(4, predictive.size, -1),
+        {"statistic": ["mean", "std", "5%", "95%"]},
+        ("statistic", dimension, "output"),
+    )
+
+
 def leading(results: xr.Dataset) -> list[int]:
     """The places of the models that carry any probability, most probable first."""
     shares = results.posterior_probability.values

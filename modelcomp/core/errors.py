@@ -35,6 +35,20 @@ def require_positive(name: str, value: object) -> None:
         raise InputError(f"{name} must be a number above zero, not {value!r}.")
 
 
+def require_switch(name: str, value: object) -> None:
+    """Refuse a setting that is neither true nor false."""
+    import numpy as np  # the commands import this module before they need NumPy
+
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is true or false, not {value!r}.")
+
+
+def require_probability(probability: float) -> None:
+    """Refuse a probability that is not strictly between 0 and 1."""
+    if not 0 < probability < 1:
+        raise InputError(f"A probability lies between 0 and 1, unlike {probability}.")
+
+
 def reason(error: BaseException) -> str:
     """One line that says what went wrong."""
     text = " ".join(str(error).split())

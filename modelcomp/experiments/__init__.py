@@ -21,6 +21,11 @@ class Loaded:
     description: str
 
 
+def as_list(value: Any) -> list[Any]:
+    """A setting that may be a list, one value or null."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
 def read_once(reader: Callable[[Settings], Any], data: Settings) -> Any:
     """`reader(data)`, kept while a sweep loads one setting after another from the same files."""
     return _read(reader, json.dumps(data))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from modelcomp.comparison.table import Row, tabulate
-from modelcomp.core.arrays import Array, generator
+from modelcomp.comparison.table import Row, best_first, tabulate
+from modelcomp.core.arrays import Array
 from modelcomp.core.errors import InputError
 from modelcomp.core.mixture import GaussianMixture
 from modelcomp.data import table_path
@@ -23,7 +23,6 @@ from modelcomp.report.tables import as_csv
 from modelcomp.shapes.outlines import Outlines
 
 _OUTLINE_FILES = (".npz", ".npy", ".mat", ".tps", ".svg", ".json")
-_SAMPLES = (100, 500)
 _EXAMPLES = 10
 
 
@@ -50,13 +49,11 @@ def load(settings: Settings) -> Loaded:
 def run(data: PointData, models: Sequence[Any], settings: Settings) -> xr.Dataset:
     def measure(model: Any) -> Row:
         fit = model.fit(data.points)
-        count = int(np.clip(len(data.points), *_SAMPLES))
-        points = fit.sample(count, generator(settings["seed"], "sample", model.name))
         values = {
             "cluster_weight": ("cluster", fit.weights),
             "cluster_mean": (("cluster", "column"), fit.means),
             "cluster_covariance": (("cluster", "column", "other_column"), fit.covariances),
-            "sample": (("sampled", "column"), points),
+            "sample": data.sample(fit, settings["seed"]),
         }
         return Row(fit.evidence, fit.summary() | values)
 
@@ -66,7 +63,7 @@ def run(data: PointData, models: Sequence[Any], settings: Settings) -> xr.Datase
 def finish(
     data: PointData, results: xr.Dataset, models: Sequence[Any], settings: Settings, folder: Path
 ) -> xr.Dataset:
-    best = results.isel(model=int(np.nanargmax(results.log_bayes_factor.values)))
+    best = results.isel(model=best_first(results)[0])
     kept = best.cluster_weight.notnull().values
     parts = (best[f"cluster_{name}"].values[kept] for name in ("weight", "mean", "covariance"))
     membership = GaussianMixture(*parts).membership(data.points.values)

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from modelcomp.comparison.table import Row, tabulate
-from modelcomp.core.arrays import generator
 from modelcomp.data import table_path
 from modelcomp.experiments import Loaded, Settings, read_once
 from modelcomp.io.point_data import PointData, plane_points
@@ -20,7 +18,6 @@ from modelcomp.mixtures.lines import LineFit, assumption
 from modelcomp.report.tables import as_csv
 
 _DRAWN_LINES = 40
-_SAMPLES = (100, 500)
 
 
 def _read(source: Settings) -> PointData:
@@ -37,9 +34,7 @@ def load(settings: Settings) -> Loaded:
 def run(data: PointData, models: Sequence[Any], settings: Settings) -> xr.Dataset:
     def measure(model: Any) -> Row:
         fit = model.fit(data.points)
-        count = int(np.clip(len(data.points), *_SAMPLES))
-        points = fit.sample(count, generator(settings["seed"], "sample", model.name))
-        values = fit.summary() | {"sample": (("sampled", "column"), points)}
+        values = fit.summary() | {"sample": data.sample(fit, settings["seed"])}
         return Row(fit.evidence, values | (_lines(fit) if hasattr(fit, "lines") else {}))
 
     return tabulate(models, measure)

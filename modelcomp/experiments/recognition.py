@@ -11,7 +11,7 @@ import xarray as xr
 from modelcomp.comparison.table import Row, tabulate
 from modelcomp.core.arrays import Array, fingerprint, generator
 from modelcomp.core.errors import InputError
-from modelcomp.experiments import Loaded, Settings, read_once
+from modelcomp.experiments import Loaded, Settings, as_list, read_once
 from modelcomp.experiments.shapes import as_xy, sheet
 from modelcomp.io.files import naming
 from modelcomp.io.outlines import (
@@ -125,7 +125,7 @@ def load(settings: Settings) -> Loaded:
 
 
 def _smaller(train: Outlines, labels: Array, shares: Any, seed: int) -> list[Array]:
-    shares = shares if isinstance(shares, list) else [] if shares is None else [shares]
+    shares = as_list(shares)
     if not all(isinstance(share, float) and 0 < share < 1 for share in shares):
         raise InputError(f"curve is a list of shares between 0 and 1, not {shares}.")
     sets = (split_by_class(labels, share, seed, train.groups)[0] for share in sorted(shares))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from modelcomp.comparison.averaging import Average, leading
+from modelcomp.comparison.averaging import Average, leading, statistics
 from modelcomp.comparison.coefficients import coefficients
 from modelcomp.comparison.compare import add_differences, fit_all, score
 from modelcomp.comparison.residuals import residual_checks
@@ -25,9 +25,7 @@ from modelcomp.io.store import save_netcdf
 from modelcomp.io.tables import table_from
 from modelcomp.regression.export import posterior_tree
 from modelcomp.regression.observations import Observations, observe
-from modelcomp.regression.predictive import Predictive
 
-_BAND = 0.9
 _CURVE_POINTS = (200, 1500)
 _ARVIZ_VALUES = 2_000_000  # draws times rows in one stored file
 
@@ -103,7 +101,7 @@ def finish(
         results = results.assign(_curves(average, observed))
     if data.wanted is not None:
         results["new_x"] = (("new", "input"), data.wanted)
-        results["prediction"] = _summary(average.predict(data.wanted), "new")
+        results["prediction"] = statistics(average.predict(data.wanted), "new")
         spread = average.predict(data.wanted, noise=False).std.reshape(len(data.wanted), -1)
         results["prediction_curve_std"] = (("new", "output"), spread)
     results["best_model"] = results.model.values[best_first(results)[0]]
@@ -128,19 +126,10 @@ def _curves(average: Average, data: Observations) -> dict[str, Any]:
     grid = np.linspace(data.domain.low[0], data.domain.high[0], count)
     return {
         "curve_x": ("curve", grid),
-        "best_curve": _summary(average.best.predict(grid, noise=False).thinned(), "curve"),
-        "averaged_curve": _summary(average.predict(grid, noise=False).thinned(), "curve"),
-        "averaged_prediction": _summary(average.predict(grid).thinned(), "curve"),
+        "best_curve": statistics(average.best.predict(grid, noise=False).thinned(), "curve"),
+        "averaged_curve": statistics(average.predict(grid, noise=False).thinned(), "curve"),
+        "averaged_prediction": statistics(average.predict(grid).thinned(), "curve"),
     }
-
-
-def _summary(predictive: Predictive, dimension: str) -> xr.DataArray:
-    values = np.array([predictive.mean, predictive.std, *predictive.interval(_BAND)])
-    return xr.DataArray(
-        values.reshape(4, predictive.size, -1),
-        {"statistic": ["mean", "std", "5%", "95%"]},
-        ("statistic", dimension, "output"),
-    )
 
 
 def _save_draws(fits: list[tuple[str, Any]], seed: int, folder: Path) -> None:

@@ -12,7 +12,7 @@ import xarray as xr
 from modelcomp.comparison.table import Row, assemble, attempt
 from modelcomp.core.arrays import Array, fingerprint, generator
 from modelcomp.core.errors import InputError, unknown
-from modelcomp.experiments import Loaded, Settings, read_once
+from modelcomp.experiments import Loaded, Settings, as_list, read_once
 from modelcomp.io.outlines import described_outlines
 from modelcomp.shapes import Occlusion, Outlines, ShapeFit, ShapeModel, split
 from modelcomp.shapes.occlusion import LEVELS, Score, gap_width
@@ -43,14 +43,14 @@ class Study:
 
 def load(settings: Settings) -> Loaded:
     outlines, description = read_once(described_outlines, settings["data"])
-    if wanted := [str(label) for label in _listed(settings["data"]["only"])]:
+    if wanted := [str(label) for label in as_list(settings["data"]["only"])]:
         outlines = _with_labels(outlines, wanted)
         description += f"; {len(outlines):,} labelled {', '.join(wanted)}"
     train, test = split(outlines, settings["seed"], settings["n_train"], settings["n_test"])
     size = outlines.points.shape[1]
     widths = {settings["hidden"]: gap_width(settings["hidden"], size)}
-    widths |= {share: gap_width(share, size) for share in _listed(settings["also_hidden"])}
-    examples = _examples(outlines, test, _listed(settings["examples"]))
+    widths |= {share: gap_width(share, size) for share in as_list(settings["also_hidden"])}
+    examples = _examples(outlines, test, as_list(settings["examples"]))
     places = generator(settings["seed"], "examples").integers(size, size=len(examples))
     study = Study(outlines, train, test, widths, examples, places)
     return Loaded(study, fingerprint(outlines.points, train, test, examples), description)
@@ -121,10 +121,6 @@ def sheet(outlines: Outlines, train: Array, test: Array) -> dict[str, Any]:
         "sheet_side": ("shown", side[rows]),
         "sheet_xy": (("shown", "point", "xy"), as_xy(shown.upright)),
     }
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _with_labels(outlines: Outlines, wanted: list[str]) -> Outlines:

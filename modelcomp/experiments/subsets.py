@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from scipy.special import expit
 
+from modelcomp.comparison.averaging import statistics
 from modelcomp.comparison.subsets import describe
 from modelcomp.comparison.table import Row, assemble
 from modelcomp.core.arrays import fingerprint, generator
@@ -76,8 +77,7 @@ def _take(table: Table, names: list[str], text: list[str]) -> tuple[pd.DataFrame
     numeric = [name for name in names if name not in text]
     text = [name for name in names if name in text]
     columns = table.take(numeric, text)
-    frame = pd.DataFrame(dict(zip(numeric + text, columns.values, strict=True)), copy=False)
-    return frame[names], columns.description
+    return columns.frame[names], columns.description
 
 
 def _columns(table: Table, source: Mapping[str, Any]) -> tuple[pd.DataFrame, str, list[str], str]:
@@ -139,10 +139,7 @@ def _checks(fit: SubsetsFit, wanted: pd.DataFrame | None) -> dict[str, Any]:
         inclusion[fit.free] = expit(again.fit_table(fit.predictors, data).posterior.log_odds)
         added["other_prior_inclusion"] = ("predictor", inclusion)
     if wanted is not None:
-        predictive = fit.predict(wanted)
-        values = [predictive.mean, predictive.std, *predictive.interval(0.9)]
-        statistics = {"statistic": ["mean", "std", "5%", "95%"]}
-        added["prediction"] = xr.DataArray(np.array(values), statistics, ("statistic", "new"))
+        added["prediction"] = statistics(fit.predict(wanted), "new").squeeze("output")
     return added
 
 

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from modelcomp.core.arrays import Array, fingerprint
+from modelcomp.core.arrays import Array, fingerprint, generator
 from modelcomp.core.errors import InputError
 from modelcomp.io.idle import counts_rows, is_idle, left_out
 from modelcomp.io.tables import Table
 from modelcomp.mixtures.points import BARS, Points, as_points, faulty_bars
 from modelcomp.shapes.outlines import Outlines
+
+_SAMPLES = (100, 500)
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class PointData:
     def fingerprint(self) -> str:
         arrays = (self.points.values, self.points.bars, self.rows, self.labels)
         return fingerprint(*(array for array in arrays if array is not None))
+
+    def sample(self, fit: Any, seed: int) -> tuple[tuple[str, str], Array]:
+        """Points drawn from `fit`, about as many as the data, as a variable of the results."""
+        count = int(np.clip(len(self.points), *_SAMPLES))
+        return ("sampled", "column"), fit.sample(count, generator(seed, "sample", fit.model.name))
 
     def variables(self) -> dict[str, Any]:
         """What the results hold of the data."""
@@ -50,8 +57,7 @@ def _named(table: Table, data: Mapping[str, Any], keys: tuple[str, ...]) -> dict
 def _frame(table: Table, names: list[str], text: list[str]) -> tuple[pd.DataFrame, Array, str]:
     """The complete rows, indexed by line; their row numbers; and one line on what was read."""
     columns = table.take(list(dict.fromkeys(names)), text)
-    values = dict(zip(columns.names, columns.values, strict=True))
-    return pd.DataFrame(values, columns.lines, copy=False), columns.rows, columns.description
+    return columns.frame.set_axis(columns.lines), columns.rows, columns.description
 
 
 def _require_distinct(table: Table, names: list[str]) -> None:
@@ -69,11 +75,7 @@ def plane_points(table: Table, data: Mapping[str, Any]) -> PointData:
             idle = [name for name in spare if is_idle(table, name)]
             spare = [name for name in spare if name not in idle]
         if len(spare) != len(missing):
-            keys, listed = (
-                " and ".join(f"data.{k}=" for k in missing),
-                ", ".join(table.columns[:40]),
-            )
-            raise InputError(f"{table.source}: Choose with {keys} from the columns: {listed}.")
+            raise table.unchosen(missing)
         chosen |= dict(zip(missing, spare, strict=True))
     names = [chosen["x"], chosen["y"]]
     _require_distinct(table, names)

@@ -24,16 +24,14 @@ def observations_from(table: Table, data: Mapping[str, Any]) -> tuple[Observatio
     if not (x and y):
         spare = [name for name in table.numeric_columns() if name not in x + y + sigma]
         if len(spare) != (not x) + (not y):
-            missing = " and ".join(f"data.{k}=" for k, names in (("x", x), ("y", y)) if not names)
-            listed = ", ".join(table.columns[:40])
-            raise InputError(f"{table.source}: Choose with {missing} from the columns: {listed}.")
+            raise table.unchosen([key for key, names in (("x", x), ("y", y)) if not names])
         x, y = x or spare[:1], y or spare[-1:]
     if repeated := [name for name in y if (x + y).count(name) > 1] or [
         name for name in x if x.count(name) > 1
     ]:
         raise InputError(f"{table.source}: Column '{repeated[0]}' is used twice in x and y.")
     columns = table.take(list(dict.fromkeys(x + y + sigma)))
-    frame = pd.DataFrame(dict(zip(columns.names, columns.values, strict=True)), copy=False)
+    frame = columns.frame
     for name in sigma:
         bars = frame[name].to_numpy()
         if np.any(bad := bars.dtype.kind != "f" or bars <= 0):

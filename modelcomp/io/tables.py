@@ -38,6 +38,11 @@ class Columns:
     lines: Array
     description: str
 
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The values under their names, indexed from 0."""
+        return pd.DataFrame(dict(zip(self.names, self.values, strict=True)), copy=False)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -86,6 +91,12 @@ class Table:
             return [name for key in keys for name in self.names(key)]
         several = "," in str(keys) and not self.find(str(keys))
         return [self.name(key) for key in (str(keys).split(",") if several else [keys])]
+
+    def unchosen(self, settings: Sequence[str]) -> InputError:
+        """The error for `data` settings that must each name a column, and do not."""
+        keys = " and ".join(f"data.{key}=" for key in settings)
+        listed = ", ".join(self.columns[:40])
+        return InputError(f"{self.source}: Choose with {keys} from the columns: {listed}.")
 
     def numeric_columns(self) -> list[str]:
         """The columns that hold mostly numbers or dates."""

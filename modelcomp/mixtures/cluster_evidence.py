@@ -11,7 +11,7 @@ from modelcomp.core.assignments import filtered_evidences
 from modelcomp.core.components import Form
 from modelcomp.core.errors import Inapplicable
 from modelcomp.core.evidence import Evidence, Subject
-from modelcomp.core.mixture import Bound, variational
+from modelcomp.core.variational import Bound, variational
 
 _FILTERED_WORK = 15_000  # points × clusters × features (or twice the clusters, if more)
 _ANNEALED_WORK = 30_000  # in the cost of one point under one component

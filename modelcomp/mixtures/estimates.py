@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelcomp.core.arrays import Array, ReadOnly
-from modelcomp.core.errors import InputError, require_count, unknown
+from modelcomp.core.errors import InputError, require_count, require_probability, unknown
 from modelcomp.mixtures.plane import axes
 
 ESTIMATES = ("mode", "mean", "median")
@@ -104,8 +104,7 @@ class LinePosterior(StraightLine):
 
     def angle_interval(self, probability: float = 0.9) -> tuple[float, float]:
         """The central interval. It runs past ±π/2 if it holds the vertical."""
-        if not 0 < probability < 1:
-            raise InputError(f"A probability lies between 0 and 1, unlike {probability}.")
+        require_probability(probability)
         centre, tail = self.mean_angle, (1 - probability) / 2
         low, high = centre + np.quantile(self.about(centre)[0], [tail, 1 - tail])
         return float(low), float(high)

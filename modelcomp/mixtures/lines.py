@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from modelcomp.core.arrays import Array, generator
-from modelcomp.core.errors import Inapplicable, InputError, require_count
+from modelcomp.core.errors import Inapplicable, InputError, require_count, require_switch
 from modelcomp.core.evidence import Evidence, Method
 from modelcomp.mixtures.estimates import LinePosterior, Loss, StraightLine
 from modelcomp.mixtures.line_mixture import LineMixture
 from modelcomp.mixtures.line_quadrature import no_line, one_line
 from modelcomp.mixtures.outliers import variance_of
 from modelcomp.mixtures.plane import Plane, axes
-from modelcomp.mixtures.points import PointFit, Points, as_points, require_flags, require_settings
+from modelcomp.mixtures.points import PointFit, Points, as_points, require_settings
 from modelcomp.mixtures.sampler import MAX_POINTS, Sampled, sample
 
 MAX_LINES = 5  # the sampler visits every relabelling
@@ -52,7 +52,8 @@ class Line:
 
     def __post_init__(self) -> None:
         require_count("The number of lines", self.count, 1, MAX_LINES)
-        require_flags(outliers=self.outliers, scatter=self.scatter)
+        require_switch("outliers", self.outliers)
+        require_switch("scatter", self.scatter)
         require_settings(self.units, self.effort, self.seed)
 
     @property

@@ -58,12 +58,6 @@ def require_settings(units: str = "common", effort: float = 1, seed: int = 0) ->
     require_count("seed", seed, 0, 2**32 - 1)
 
 
-def require_flags(**flags: object) -> None:
-    for name, value in flags.items():
-        if not isinstance(value, bool | np.bool_):
-            raise InputError(f"{name} is true or false, not {value!r}.")
-
-
 def as_points(
     x: Any, y: Any = None, sigma_x: Any = None, sigma_y: Any = None, correlation: Any = None
 ) -> Points:

@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from modelcomp.core.arrays import Array, generator, log_sum_exp
-from modelcomp.core.errors import Inapplicable, require_count
+from modelcomp.core.errors import Inapplicable, require_count, require_switch
 from modelcomp.core.evidence import Evidence
 from modelcomp.core.mixture import memberships
 from modelcomp.mixtures.curve_mixture import CurveMixture, CurveParts
 from modelcomp.mixtures.outliers import log_normal
-from modelcomp.mixtures.points import require_flags, require_settings
+from modelcomp.mixtures.points import require_settings
 from modelcomp.mixtures.sampler import MAX_POINTS, sample
 from modelcomp.regression.fit import CurveFit, CurveModel, Draws, HeldOut
 from modelcomp.regression.linear import Regression
@@ -49,7 +49,7 @@ class RobustRegression(CurveModel):
         object.__setattr__(self, "basis", self.plain.basis)
         require_settings(effort=self.effort, seed=self.seed)
         require_count("max_rows", self.max_rows, 1, MAX_POINTS)
-        require_flags(predict_outliers=self.predict_outliers)
+        require_switch("predict_outliers", self.predict_outliers)
 
     @property
     def plain(self) -> Regression:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from modelcomp.core.arrays import Array, log_sum_exp
-from modelcomp.core.errors import InputError
+from modelcomp.core.errors import InputError, require_probability
 from modelcomp.core.spectrum import LOG_2PI
 
 _BLOCK = 1024
@@ -160,14 +160,12 @@ class Predictive:
         return np.sqrt(self._moments[..., 1])
 
     def quantile(self, probability: float) -> Array:
-        if not 0 < probability < 1:
-            raise InputError(f"A probability lies between 0 and 1, unlike {probability}.")
+        require_probability(probability)
         return self._each(lambda components: components.quantile(probability))
 
     def interval(self, probability: float = 0.9) -> tuple[Array, Array]:
         """The lower and upper ends of the central interval."""
-        if not 0 < probability < 1:
-            raise InputError(f"A probability lies between 0 and 1, unlike {probability}.")
+        require_probability(probability)
         return self.quantile((1 - probability) / 2), self.quantile((1 + probability) / 2)
 
     def log_density(self, y: Any) -> Array:

@@ -1,7 +1,7 @@
 """What every experiment says and draws about its evidences."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -97,20 +97,21 @@ def details(results: xr.Dataset, columns: Mapping[str, tuple[str, str]]) -> Tabl
     return Table("details", caption, frame[fitted(results)], dict(shown.values()))
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+def some(names: Sequence[str], most: int = 5) -> str:
+    """The first `most` names, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
 
 
 def evidence_warnings(results: xr.Dataset) -> list[str]:
     """Unconverged evidences, a lead within numerical error, and a winner at its range's end."""
     warnings = []
     if unsettled := list(results.model.values[results.evidence_converged.values == 0]):
-        warnings.append(f"The computation did not converge for {_some(unsettled)}.")
+        warnings.append(f"The computation did not converge for {some(unsettled)}.")
     if (best := best_model(results)) is None:
         return warnings
     factor, error = results.log_bayes_factor.values, results.log_bayes_factor_error.values
     if close := list(results.model.values[(error > 0.01) & (factor + 2 * error > 0)]):
-        warnings.append(f"The lead over {_some(close)} is within the numerical error.")
+        warnings.append(f"The lead over {some(close)} is within the numerical error.")
     kin = (results.family.values == best.family.item()) & np.isfinite(
         factor + results.complexity.values
     )

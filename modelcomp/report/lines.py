@@ -115,8 +115,7 @@ def _findings(one: xr.Dataset) -> list[str]:
     if robust is None:
         return findings
     rows = one.row.values[robust.outlier_probability.values > 0.5]
-    listed = ", ".join(f"{row:.0f}" for row in rows[:_LISTED])
-    listed += f" and {len(rows) - _LISTED:,} more" if len(rows) > _LISTED else ""
+    listed = evidence.some([f"{row:.0f}" for row in rows], _LISTED)
     flagged = f"row{'s' * (len(rows) > 1)} {listed}" if len(rows) else "no row"
     line = f" is {_equation(robust)}, and" if robust.model != best.model else ""
     findings.append(f"The fit of {robust.model.item()}{line} sets aside {flagged}.")

@@ -11,12 +11,12 @@ from modelcomp.core.arrays import Array
 from modelcomp.mixtures.estimates import StraightLine, wrapped
 from modelcomp.mixtures.plane import axes
 from modelcomp.report import style
+from modelcomp.report.evidence import best_model
 from modelcomp.report.points import (
     dot_size,
     family_leaders,
     label_axes,
     one_setting,
-    ranked,
     thinned,
 )
 
@@ -30,10 +30,7 @@ def with_lines(one: xr.Dataset) -> list[xr.Dataset]:
 
 def best_single_line(one: xr.Dataset) -> xr.Dataset | None:
     """The best model of one line, with or without outliers."""
-    single = ranked(one.isel(model=one.complexity.values == 1))
-    if not single.sizes["model"]:
-        return None
-    return single.isel(model=int(single.log_bayes_factor.values.argmax()))
+    return best_model(one.isel(model=one.complexity.values == 1))
 
 
 def _draw_lines(ax: Axes, angle: Array, offset: Array, **look: Any) -> None:

@@ -8,7 +8,7 @@ import xarray as xr
 
 from modelcomp.comparison.joining import first_setting, swept
 from modelcomp.report import recognition_figures as figures
-from modelcomp.report.evidence import evidence_warnings, ranking, verdict
+from modelcomp.report.evidence import evidence_warnings, ranking, some, verdict
 from modelcomp.report.outlines import what_was_read
 from modelcomp.report.page import Page, Plot, Section, Table
 
@@ -100,8 +100,7 @@ def _warnings(one: xr.Dataset) -> list[str]:
         (untested, "The accuracy says nothing of classes with no test outline:"),
     ]:
         if len(names := one.label.values[which.values]):
-            rest = f" and {len(names) - 8} more" if len(names) > 8 else ""
-            warnings.append(f"{what} {', '.join(names[:8])}{rest}.")
+            warnings.append(f"{what} {some(list(names), 8)}.")
     excess = best.confidence.item() - best.accuracy.item()
     if excess > max(0.05, 2 * best.accuracy_se.item()):
         warnings.append(

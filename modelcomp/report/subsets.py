@@ -13,7 +13,7 @@ from scipy.special import stdtr
 from modelcomp.comparison.joining import first_setting
 from modelcomp.core.arrays import Array
 from modelcomp.report import style
-from modelcomp.report.evidence import factor_in_words, percent
+from modelcomp.report.evidence import factor_in_words, percent, some
 from modelcomp.report.page import Page, Plot, Section, Table
 
 _SHOWN = 30  # predictors in a figure, and subsets
@@ -160,8 +160,7 @@ def page(stored: xr.Dataset) -> Page:
 
 def _names(results: xr.Dataset, chosen: Array) -> str:
     order = np.argsort(-results.inclusion_probability.values, kind="stable")
-    names = results.predictor.values[order[chosen[order]]]
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+    return some(list(results.predictor.values[order[chosen[order]]]), 8)
 
 
 def _conclusion(results: xr.Dataset) -> list[str]:

@@ -50,12 +50,6 @@ def as_normalised(points: ArrayLike) -> Array:
     return geometry.normalise(z)
 
 
-def require_switch(name: str, value: object) -> None:
-    """Refuse a setting that is neither true nor false."""
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} is true or false, not {value!r}.")
-
-
 def outline_evidence(
     points: Array, log_value: float, method: Method, error: float = 0.0, converged: bool = True
 ) -> Evidence:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelcomp.core.arrays import Array
-from modelcomp.core.errors import Inapplicable
+from modelcomp.core.errors import Inapplicable, require_switch
 from modelcomp.shapes import geometry, priors
-from modelcomp.shapes.base import ShapeFit, ShapeModel, outline_evidence, require_switch
+from modelcomp.shapes.base import ShapeFit, ShapeModel, outline_evidence
 from modelcomp.shapes.gaussian import GaussianFit, LinearFit, draw_student, log_student, squared
 
 

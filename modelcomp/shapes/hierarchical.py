@@ -8,8 +8,9 @@ from scipy.linalg import solve_triangular
 from scipy.special import digamma
 
 from modelcomp.core.arrays import Array
+from modelcomp.core.errors import require_switch
 from modelcomp.shapes import geometry, priors
-from modelcomp.shapes.base import ShapeFit, ShapeModel, require_switch
+from modelcomp.shapes.base import ShapeFit, ShapeModel
 from modelcomp.shapes.conjugate import log_wishart_marginal
 from modelcomp.shapes.gaussian import GaussianFit, log_student, squared
 from modelcomp.shapes.laplace import integrate_spectrum

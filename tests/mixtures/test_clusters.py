@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 import modelcomp as mc
 from modelcomp.core.annealing import annealed_evidences, log_permanent
 from modelcomp.core.components import Full
-from modelcomp.core.mixture import variational
+from modelcomp.core.variational import variational
 from modelcomp.data import table_path
 
 FORMS = ["spherical", "diagonal", "full"]
